@@ -1,0 +1,1 @@
+"""The four actors and the runtime they share."""

@@ -1,0 +1,1 @@
+"""The actor that owns the home folder: lessons and versions."""

@@ -1,0 +1,1 @@
+"""The actor that turns activations into LoRA gradients."""

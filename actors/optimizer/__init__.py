@@ -1,0 +1,1 @@
+"""The actor that holds Adam state and is the only writer of weights."""

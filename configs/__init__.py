@@ -1,0 +1,1 @@
+"""TOML profiles. `--config NAME` picks one of them."""

@@ -1,0 +1,1 @@
+"""Messages, the wire codec, configuration and stored records."""

@@ -1,0 +1,88 @@
+"""Settings. `configs/default.toml` lists the same defaults with their meanings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+GateMode = Literal["auto", "always"]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(gt=0)]
+Amount = Annotated[float, Field(ge=0)]
+PositiveAmount = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class LoraConfig(Section):
+    rank: Annotated[int, Field(gt=0, le=1024)] = 4
+    alpha: PositiveAmount = 8.0
+    dropout: Fraction = 0.0
+    targets: Annotated[list[str], Field(min_length=1)] = ["down_proj"]
+    layers: Positive | Annotated[list[int], Field(min_length=1)] | Literal["all"] = 4
+    lessons_per_block: Positive = 1
+
+
+class OptimizerConfig(Section):
+    learning_rate: PositiveAmount = 1e-2
+    beta1: Fraction = 0.8
+    beta2: Fraction = 0.99
+    epsilon: PositiveAmount = 1e-8
+    weight_decay: Amount = 0.01
+    clip_norm: Amount = 1.0
+    clip: Literal["global", "tensor"] = "global"
+
+
+class LearningConfig(Section):
+    from_turns: bool = True
+    max_steps: Positive = 200
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    replay: Count = 4
+    recheck: Count = 8
+    kl_weight: Amount = 0.1
+    kl_prompts: Count = 1
+    training_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+
+
+class KernelConfig(Section):
+    backend: Literal["auto", "numpy"] = "auto"
+
+
+class StorageConfig(Section):
+    keep_versions: Annotated[int, Field(ge=2)] = 50
+
+
+class RuntimeConfig(Section):
+    dtype: Literal["auto", "float32", "model"] = "auto"
+    threads: Count = 0
+    cache_megabytes: Positive = 512
+    resident_adapters: Positive = 16
+    request_seconds: PositiveAmount = 120.0
+    hang_seconds: PositiveAmount = 90.0
+
+
+class LimitsConfig(Section):
+    reply_tokens: Positive = 512
+    lesson_tokens: Positive = 2048
+    lesson_characters: Positive = 32_000
+    request_megabytes: Positive = 64
+    pending_lessons: Positive = 200_000
+    concurrent_replies: Positive = 64
+    adapters: Positive = 10_000
+
+
+class Config(Section):
+    model: Annotated[str, Field(min_length=1)] | None = None
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    gate: GateMode = "auto"
+    lora: LoraConfig = LoraConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    learning: LearningConfig = LearningConfig()
+    kernel: KernelConfig = KernelConfig()
+    storage: StorageConfig = StorageConfig()
+    runtime: RuntimeConfig = RuntimeConfig()
+    limits: LimitsConfig = LimitsConfig()

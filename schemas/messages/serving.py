@@ -1,0 +1,121 @@
+"""Answering.
+
+Inference pulls what a request needs and it lacks, which is also how it recovers from a restart:
+
+    FetchGate   inference → checkpoint → GateContents
+    FetchBlock  inference → checkpoint → (Publish) optimizer → BlockPublished
+"""
+
+from typing import Literal
+
+from afterturn.schemas.base import Array, Record
+from afterturn.schemas.config import GateMode
+from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lora import LoraSpec, Slot
+from afterturn.schemas.versions import Card, Entry
+from afterturn.schemas.wire import Message
+
+FinishReason = Literal["stop", "length"]
+
+
+class Sampling(Record):
+    max_tokens: int | None = None
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int | None = None
+    stop: list[str] = []
+
+
+class Generate(Message):
+    """Launcher → inference. Answered with `Started`, any number of `Text`, and `Finished`."""
+
+    adapter: str
+    # 0 is the base model.
+    version: int
+    messages: list[Turn]
+    sampling: Sampling = Sampling()
+    # Overrides the adapter's gate for this reply.
+    gate: GateMode | None = None
+
+
+class Started(Message):
+    """The lesson is the one that opened the gate, or None if the base model answers."""
+
+    version: int
+    lesson: int | None
+    prompt_tokens: int
+
+
+class Text(Message):
+    """Sent after each unit of work, even when empty, to show that the reply is under way."""
+
+    text: str
+
+
+class Finished(Message):
+    reason: FinishReason
+    tokens: int
+    cached_tokens: int
+
+
+class Cancel(Message):
+    """Launcher → inference: nobody waits for this request any more."""
+
+    request: int
+
+
+class Route(Message):
+    """Launcher → inference: what would the gate do with this conversation? Answered with `Routed`."""
+
+    adapter: str
+    version: int
+    messages: list[Turn]
+    neighbours: int = 0
+
+
+class Routed(Message):
+    lesson: int | None
+    # The nearest lessons and their cosines, whether or not the gate would open for them.
+    nearest: list[tuple[int, float]]
+
+
+class Erase(Message):
+    """Launcher → inference: drop all that is cached, since some of it came from a purged lesson."""
+
+
+class FetchGate(Message):
+    reader: str
+    adapter: str
+    version: int
+    known_blocks: list[str]
+
+
+class GateContents(Message):
+    """Checkpoint → inference, with the cards of the blocks that it did not know."""
+
+    adapter: str
+    version: int
+    gate: GateMode
+    entries: list[Entry]
+    cards: dict[str, Card]
+
+
+class FetchBlock(Message):
+    reader: str
+    block: str
+
+
+class Publish(Message):
+    """Checkpoint → optimizer."""
+
+    fetch: FetchBlock
+    spec: LoraSpec
+    weights: Array
+
+
+class BlockPublished(Message):
+    """Optimizer → inference."""
+
+    block: str
+    spec: LoraSpec
+    slot: Slot

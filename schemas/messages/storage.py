@@ -1,0 +1,99 @@
+"""Lessons and versions. Every request goes from the launcher to the checkpoint actor."""
+
+from afterturn.schemas.lessons import Draft, Lesson, LessonStatus
+from afterturn.schemas.versions import AdapterInfo, Entry, Version
+from afterturn.schemas.wire import Message
+
+
+class Changed(Message):
+    """The answer to every request that writes: the adapter as it now is, and the lessons concerned."""
+
+    adapter: AdapterInfo
+    lessons: list[Lesson] = []
+
+
+class RecordLessons(Message):
+    """All are durable before the answer, or none. A lesson that is already there is not added again."""
+
+    adapter: str
+    drafts: list[Draft]
+
+
+class Mark(Message):
+    """Fail lessons that cannot be learned, or return ones that slipped to `pending`."""
+
+    adapter: str
+    lessons: list[int]
+    status: LessonStatus
+    error: str | None = None
+
+
+class Forget(Message):
+    adapter: str
+    lesson: int
+    purge: bool = False
+
+
+class Rollback(Message):
+    """With no version, undo the last change. `base` makes a repeat of the request harmless."""
+
+    adapter: str
+    version: int | None
+    base: int
+
+
+class Reset(Message):
+    adapter: str
+    purge: bool = False
+
+
+class Configure(Message):
+    adapter: str
+    learn_from_turns: bool | None
+
+
+class Recover(Message):
+    """Check the served version's files, and fall back to the last good version if need be."""
+
+    adapter: str
+
+
+class ListLessons(Message):
+    """Oldest first. Each filter that is given must hold."""
+
+    adapter: str
+    ids: list[int] | None = None
+    statuses: list[LessonStatus] | None = None
+    topic: str | None = None
+    limit: int | None = None
+
+
+class Lessons(Message):
+    lessons: list[Lesson]
+
+
+class ListVersions(Message):
+    adapter: str
+
+
+class Versions(Message):
+    versions: list[Version]
+
+
+class ListEntries(Message):
+    adapter: str
+
+
+class Entries(Message):
+    """The blocks of the served version."""
+
+    version: int
+    entries: list[Entry]
+
+
+class ListAdapters(Message):
+    pass
+
+
+class Adapters(Message):
+    adapters: list[AdapterInfo]

@@ -1,0 +1,162 @@
+"""Training a candidate.
+
+    Begin   coach → checkpoint → (Restore) optimizer → (AdapterUpdated) inference → Stepped
+    Step    coach → inference → (Activations) kernel → (Gradients) optimizer
+                  → (AdapterUpdated) inference → Stepped
+    Commit  coach → optimizer → (Snapshot) checkpoint → Changed
+
+There is one candidate at a time. Messages of any attempt but the newest are refused.
+"""
+
+from afterturn.schemas.base import Array, Record
+from afterturn.schemas.lessons import Cue, Example
+from afterturn.schemas.lora import LoraSpec, Slot
+from afterturn.schemas.versions import BlockState, Card, VersionCause
+from afterturn.schemas.wire import Message
+
+
+class Score(Record):
+    """How an example fares under teacher forcing."""
+
+    loss: float
+    # The loss of its least likely token.
+    worst: float
+    # Every answer token is the argmax, so greedy decoding gives the answer.
+    right: bool
+
+
+class Begin(Message):
+    """Coach → checkpoint: start a candidate from a stored block, or from zero."""
+
+    attempt: int
+    spec: LoraSpec
+    block: str | None = None
+    seed: int = 0
+
+
+class Restore(Message):
+    """Checkpoint → optimizer."""
+
+    begin: Begin
+    state: BlockState | None
+
+
+class Step(Message):
+    """Coach → inference. It is the credit for one step: the next is granted after `Stepped`."""
+
+    attempt: int
+    revision: int
+    examples: list[Example]
+    # Ordinary prompts for the KL term.
+    anchors: list[Example] = []
+    learning_rate: float | None = None
+
+
+class Stepped(Message):
+    """Inference → coach. Each actor on the way adds its part. Scores are from before the update."""
+
+    revision: int = 0
+    loss: float = 0.0
+    scores: list[Score] = []
+    gradient_norm: float = 0.0
+    # The loss or a gradient was not finite, so weights and moments are as they were.
+    skipped: bool = False
+    seconds: dict[str, float] = {}
+
+
+class Activations(Message):
+    """Inference → kernel: `x` and `g` for each site, and the weights that made them."""
+
+    attempt: int
+    revision: int
+    spec: LoraSpec
+    slot: Slot
+    inputs: list[Array]
+    output_gradients: list[Array]
+    learning_rate: float | None
+    progress: Stepped
+
+
+class Gradients(Message):
+    """Kernel → optimizer: `dA` and `dB` of all sites, laid out as the weights are."""
+
+    attempt: int
+    revision: int
+    values: Array
+    learning_rate: float | None
+    progress: Stepped
+
+
+class AdapterUpdated(Message):
+    """Optimizer → inference: the candidate's next revision is in this slot."""
+
+    attempt: int
+    spec: LoraSpec
+    slot: Slot
+    progress: Stepped
+
+
+class Release(Message):
+    """Inference → optimizer: the slot has been copied."""
+
+    slot: Slot
+    reader: str
+
+
+class Verify(Message):
+    """Coach → inference: score examples under the candidate, and try the gate as it would then be."""
+
+    attempt: int
+    revision: int
+    adapter: str
+    version: int
+    examples: list[Example]
+    cues: list[Cue]
+    # Lessons that the candidate supersedes.
+    without: list[int]
+    # How many of the nearest old lessons must still be found by their own questions.
+    recheck: int
+
+
+class Verdict(Message):
+    """Inference → coach."""
+
+    scores: list[Score]
+    # Lessons whose own question leads elsewhere, and the lesson that it leads to.
+    misrouted: dict[int, int | None] = {}
+    card: Card | None = None
+
+
+class Sweep(Message):
+    """Coach → inference: score examples under a served block. Answered with `Verdict`."""
+
+    block: str
+    examples: list[Example]
+
+
+class Commit(Message):
+    """Coach → optimizer: make the candidate a version."""
+
+    attempt: int
+    revision: int
+    adapter: str
+    # The version that the candidate was verified against. If the adapter has moved on, it is refused.
+    base: int
+    cause: VersionCause
+    # The block that the candidate takes the place of.
+    replaces: str | None
+    # Whether it began from that block's weights.
+    continues: bool
+    lessons: list[int]
+    learned: list[int]
+    # Old lesson → the new one that supersedes it.
+    supersedes: dict[int, int]
+    card: Card
+
+
+class Snapshot(Message):
+    """Optimizer → checkpoint."""
+
+    commit: Commit
+    state: BlockState
+    steps_taken: int

@@ -1,0 +1,91 @@
+"""Stored records: a version is a manifest that names immutable blocks."""
+
+from typing import Any, Literal
+
+from afterturn.schemas.base import Array, Record
+from afterturn.schemas.config import GateMode
+from afterturn.schemas.lessons import Cue
+from afterturn.schemas.lora import LoraSpec
+
+FORMAT = 1
+
+VersionCause = Literal["learn", "repair", "rebuild", "forget", "rollback", "undo", "reset", "recovery"]
+
+
+class ModelIdentity(Record):
+    """The fingerprint decides; the name is for people, and survives a moved folder."""
+
+    name: str
+    fingerprint: str
+
+
+class Card(Record):
+    """All that the gate needs of a block. `vectors` has a row for each key of each cue, in order."""
+
+    cues: list[Cue]
+    encoder: str
+    vectors: Array
+
+
+class BlockState(Record):
+    """A LoRA with its optimizer state."""
+
+    spec: LoraSpec
+    weights: Array
+    first_moment: Array
+    second_moment: Array
+    steps: int
+
+
+class Entry(Record):
+    """A block's place in a version. The block is named by the SHA-256 of its file."""
+
+    block: str
+    # The lessons that the gate may route here.
+    lessons: list[int]
+    # Every lesson that ever shaped these weights.
+    trained: list[int]
+    # Which `LoraSpec` it has: only a block of the configured shape takes more lessons.
+    shape: str
+    # It was shaped by a lesson that is now forgotten, and waits for a rebuild.
+    stale: bool = False
+
+
+class Version(Record):
+    version: int
+    created: float
+    cause: VersionCause
+    lessons: int
+    steps: int
+    # The lessons that this version added or forgot, or the version that it restored.
+    changed: list[int] = []
+    restored: int | None = None
+    undo_to: int | None = None
+    batch: int | None = None
+    damaged: bool = False
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    adapter: str
+    version: int
+    model: ModelIdentity
+    config: dict[str, Any]
+    gate: GateMode
+    steps: int
+    entries: list[Entry]
+
+    @property
+    def lessons(self) -> set[int]:
+        return {lesson for entry in self.entries for lesson in entry.lessons}
+
+
+class AdapterInfo(Record):
+    name: str
+    version: int = 0
+    # None follows the config.
+    learn_from_turns: bool | None = None
+    lessons: dict[str, int] = {}
+    steps: int = 0
+    stale_blocks: int = 0
+    shared_blocks: int = 0
