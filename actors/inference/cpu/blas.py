@@ -84,7 +84,7 @@ def _load_kernels(threads: int) -> str | None:
         return None
     try:
         path = next(Path(wheel.origin).parent.glob("lib/libscipy_openblas*.so"))
-        with _environment(OPENBLAS_NUM_THREADS=str(threads), OPENBLAS_THREAD_TIMEOUT="18"):
+        with _environment(OPENBLAS_NUM_THREADS="1"):  # the library's own pool does the sharing
             openblas = ctypes.CDLL(str(path))
         fallback = openblas.scipy_cblas_sgemm
         # Loaded privately first, so that a failure cannot leave it in MLX's way with no fallback.

@@ -1,15 +1,135 @@
-/* The cblas_sgemm that MLX calls. pip's OpenBLAS exports it under another name. */
-typedef void sgemm_fn(int, int, int, int, int, int, float, const float *, int, const float *, int,
-                      float, float *, int);
-static sgemm_fn *openblas;
+/* The cblas_sgemm that MLX calls. It cuts a product into tasks for the pool, and gives each to a
+ * few-row kernel or to OpenBLAS, which runs with no threads of its own. */
+#include <stdlib.h>
 
-__attribute__((visibility("default"))) const char *afterturn_start(sgemm_fn *fallback, int threads) {
-    (void)threads;
-    openblas = fallback;
-    return "";
+#include "pool.h"
+#include "product.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
+
+#define MAX_DOT_ROWS 8      /* above this, packing the rows pays for itself */
+#define MAX_KERNEL_ROWS 96  /* above this, OpenBLAS's packing of the weight does */
+#define MIN_SHARED 65536    /* floats of weight, or 8 times the multiplications, worth a second thread */
+#define TASK_FLOATS 32768   /* floats of weight in one task of a few-row kernel */
+
+typedef void sgemm_fn(int order, int ta, int tb, int m, int n, int k, float alpha, const float *a, int lda,
+                      const float *b, int ldb, float beta, float *c, int ldc);
+
+typedef struct {
+    Product p;
+    int ta, tb;
+    float alpha, beta;
+    void (*kernel)(Product); /* NULL for OpenBLAS */
+    ptrdiff_t span;          /* columns, or depth, in one task */
+    float *partial;          /* one m by n sum for each task but the first */
+} Job;
+
+static sgemm_fn *openblas;
+static const Kernels *kernels;
+static int threads = 1;
+
+/* Picks the best kernels of at most `max_lanes` that this CPU runs, and returns their name. */
+EXPORT const char *afterturn_select(int max_lanes) {
+    kernels = NULL;
+#ifdef __x86_64__
+    if (max_lanes >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        kernels = &avx2_kernels;
+    if (max_lanes >= 16 && __builtin_cpu_supports("avx512f")) kernels = &avx512_kernels;
+#endif
+    (void)max_lanes;
+    return kernels ? kernels->name : "";
 }
 
-__attribute__((visibility("default"))) void cblas_sgemm(int order, int ta, int tb, int m, int n, int k,
-    float alpha, const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc) {
-    openblas(order, ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+EXPORT const char *afterturn_start(sgemm_fn *fallback, int thread_count) {
+    openblas = fallback;
+    threads = thread_count;
+    pool_start(threads);
+    return afterturn_select(16);
+}
+
+static void column_task(const void *arg, int index) {
+    const Job *job = arg;
+    Product p = job->p;
+    ptrdiff_t first = index * job->span;
+    p.n = MIN(p.n - first, job->span);
+    p.b += job->tb == AS_IS ? first : first * p.ldb;
+    p.c += first;
+    if (job->kernel)
+        job->kernel(p);
+    else
+        openblas(ROW_MAJOR, job->ta, job->tb, p.m, p.n, p.k, job->alpha, p.a, p.lda, p.b, p.ldb, job->beta,
+                 p.c, p.ldc);
+}
+
+static void depth_task(const void *arg, int index) {
+    const Job *job = arg;
+    Product p = job->p;
+    ptrdiff_t first = index * job->span;
+    p.k = MIN(p.k - first, job->span);
+    p.a += first;
+    p.b += first * p.ldb;
+    if (index > 0) p.c = job->partial + (index - 1) * p.m * p.n, p.ldc = p.n;
+    job->kernel(p);
+}
+
+static int worth_sharing(Product p) {
+    return threads > 1 && p.n * p.k * CEIL_DIV(p.m, 8) >= MIN_SHARED;
+}
+
+static void run_columns(Job *job, ptrdiff_t span) {
+    job->span = worth_sharing(job->p) ? CEIL_DIV(span, 16) * 16 : job->p.n;
+    pool_run(column_task, job, CEIL_DIV(job->p.n, job->span));
+}
+
+static float *scratch(ptrdiff_t floats) { return aligned_alloc(64, (floats / 16 + 1) * 64); }
+
+/* a @ b.T. Each task takes some rows of the weight. Like the next, returns 0 if it declines. */
+static int times_transposed(Job job) {
+    float *rows = NULL;
+    if (job.p.m <= MAX_DOT_ROWS) {
+        if (job.p.k % kernels->lanes) return 0;
+        job.kernel = kernels->dots;
+    } else {
+        if (!(rows = scratch((job.p.m + kernels->lanes) * job.p.k))) return 0;
+        kernels->pack(job.p, rows);
+        job.p.a = rows;
+        job.kernel = kernels->packed;
+    }
+    run_columns(&job, CEIL_DIV(TASK_FLOATS, job.p.k));
+    free(rows);
+    return 1;
+}
+
+/* a @ b. Here rows of the weight lie along the sum, so each task yields a partial sum. They are added
+ * in a fixed order: the result does not depend on which thread ran what. */
+static int times_plain(Job job) {
+    Product p = job.p;
+    if (p.n % kernels->lanes) return 0;
+    ptrdiff_t wanted = worth_sharing(p) ? MIN(2 * threads, CEIL_DIV(p.k, 128)) : 1;
+    job.span = CEIL_DIV(p.k, 32 * wanted) * 32;
+    job.kernel = kernels->plain;
+    int tasks = CEIL_DIV(p.k, job.span);
+    if (tasks > 1 && !(job.partial = scratch((tasks - 1) * p.m * p.n))) return 0;
+    pool_run(depth_task, &job, tasks);
+    for (ptrdiff_t i = 0; i < p.m; i++)
+        for (ptrdiff_t t = 0; t < tasks - 1; t++)
+            for (ptrdiff_t j = 0; j < p.n; j++) p.c[i * p.ldc + j] += job.partial[(t * p.m + i) * p.n + j];
+    free(job.partial);
+    return 1;
+}
+
+EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float alpha, const float *a, int lda,
+                        const float *b, int ldb, float beta, float *c, int ldc) {
+    if (order != ROW_MAJOR || m <= 0 || n <= 0 || k <= 0) {
+        openblas(order, ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+        return;
+    }
+    Job job = {.p = {m, n, k, a, b, c, lda, ldb, ldc}, .ta = ta, .tb = tb, .alpha = alpha, .beta = beta};
+    if (kernels && m <= MAX_KERNEL_ROWS && ta == AS_IS && alpha == 1 && beta == 0) {
+        if (tb == TRANSPOSED && times_transposed(job)) return;
+        if (tb == AS_IS && times_plain(job)) return;
+    }
+    run_columns(&job, CEIL_DIV(n, threads));
 }

@@ -1,0 +1,108 @@
+"""The training pass: the loss, and each site's input `x` and exact output gradient `g`.
+
+The loss is the mean cross-entropy over all answer tokens, plus `kl_weight` times the mean KL over all
+tokens of ordinary prompts' replies. `dA` and `dB` are the kernel actor's work.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mlx.core as mx
+import numpy as np
+
+from afterturn.actors.inference.batches import Batch
+from afterturn.actors.inference.loss import cross_entropy, kl_from
+from afterturn.actors.inference.network import Capture, Lora, Network, Pass
+from afterturn.schemas.base import Array
+from afterturn.schemas.messages.training import Score
+
+# The head runs on this many rows at once, which bounds the memory of a long answer's logits.
+_HEAD_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Captured:
+    loss: float
+    scores: list[Score]
+    inputs: list[Array]
+    output_gradients: list[Array]
+
+
+def score(network: Network, batches: Sequence[Batch], lora: Lora) -> list[Score]:
+    """One teacher-forced pass, with no dropout."""
+    rows = mx.concatenate([batch.answer_rows(network, Pass(lora)) for batch in batches])
+    return _Objective(network, batches, kl_weight=0.0).evaluate(rows, differentiate=False)
+
+
+def capture(
+    network: Network, batches: Sequence[Batch], lora: Lora, dropout: float, kl_weight: float
+) -> Captured:
+    sites = lora.spec.sites
+    objective = _Objective(network, batches, kl_weight)
+    scores: list[Score] = []
+
+    def surrogate(probes: list[dict[str, mx.array]]) -> tuple[mx.array, list[dict[str, mx.array]]]:
+        captures = [Capture(probe, dropout) for probe in probes]
+        passes = zip(batches, captures, strict=True)
+        rows = mx.concatenate([batch.answer_rows(network, Pass(lora, each)) for batch, each in passes])
+        scores.extend(objective.evaluate(mx.stop_gradient(rows), differentiate=True))
+        # This has the loss's gradient at `rows`, so the chain rule carries on from there.
+        return (rows * objective.row_gradients()).sum(), [each.inputs for each in captures]
+
+    zeros = [{site.name: mx.zeros((batch.tokens.size, site.outputs)) for site in sites} for batch in batches]
+    network.model.train()  # some Metal kernels have no gradient, and are left out in this mode
+    try:
+        (_, inputs), gradients = mx.value_and_grad(surrogate)(zeros)
+    finally:
+        network.model.eval()
+    xs = [mx.concatenate([each[site.name].reshape(-1, site.inputs) for each in inputs]) for site in sites]
+    gs = [mx.concatenate([each[site.name] for each in gradients]) for site in sites]
+    mx.eval(xs, gs)
+    return Captured(objective.loss, scores, [np.asarray(x) for x in xs], [np.asarray(g) for g in gs])
+
+
+class _Objective:
+    """The loss over the answer rows of some batches. Taught rows must come before anchors' rows."""
+
+    def __init__(self, network: Network, batches: Sequence[Batch], kl_weight: float) -> None:
+        self._network = network
+        self._lengths = [len(batch.targets) for batch in batches for _ in range(len(batch))]
+        taught = [np.tile(batch.targets, len(batch)) for batch in batches if batch.base_log_probs is None]
+        anchors = [batch.base_log_probs for batch in batches if batch.base_log_probs is not None]
+        self._targets = np.concatenate(taught) if taught else np.empty(0, np.int64)
+        self._base = np.concatenate(anchors) if anchors else np.empty((0, 0), np.float32)
+        counts = [len(self._targets), len(self._base)]
+        shares = [1 / max(counts[0], 1), kl_weight / max(counts[1], 1)]
+        self._weights = np.repeat(np.array(shares, np.float32), counts)
+        self._gradients: list[mx.array] = []
+        self.loss = 0.0
+
+    def evaluate(self, rows: mx.array, differentiate: bool) -> list[Score]:
+        losses, right = [], []
+        for start in range(0, rows.shape[0], _HEAD_ROWS):
+            chunk = rows[start : start + _HEAD_ROWS]
+            logits = self._network.head(chunk)
+            values = np.asarray(logits.astype(mx.float32))
+            end, taught = start + len(values), len(self._targets)
+            split = min(max(taught - start, 0), len(values))
+            with np.errstate(all="ignore"):  # the optimizer counts and skips what is not finite
+                parts = [cross_entropy(values[:split], self._targets[start:end])] if split else []
+                if split < len(values):
+                    parts.append(kl_from(self._base[start + split - taught : end - taught], values[split:]))
+            losses += [part.losses for part in parts]
+            right += [part.right for part in parts]
+            if differentiate:
+                slope = np.concatenate([part.gradient for part in parts])
+                slope *= self._weights[start:end, None]
+                self._gradients += mx.vjp(self._network.head, [chunk], [mx.array(slope, logits.dtype)])[1]
+                mx.eval(self._gradients[-1])
+        self.loss = float(np.concatenate(losses) @ self._weights)
+        cuts = np.cumsum(self._lengths)[:-1]
+        each = zip(np.split(np.concatenate(losses), cuts), np.split(np.concatenate(right), cuts), strict=True)
+        return [
+            Score(loss=float(loss.mean()), worst=float(loss.max()), right=bool(hits.all()))
+            for loss, hits in each
+        ]
+
+    def row_gradients(self) -> mx.array:
+        return mx.stop_gradient(mx.concatenate(self._gradients))

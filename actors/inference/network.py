@@ -1,0 +1,169 @@
+"""The base model with taps in it. Its own forward pass runs; the taps only watch and substitute.
+
+A tap on each projection adds the LoRA and, in training, records the input and adds a probe. A tap on
+each layer records its output or returns a stored one. MLX is lazy, so what nobody reads is not run.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import mlx.core as mx
+import mlx.nn as nn
+from mlx_lm.models.cache import KVCache, make_prompt_cache
+
+from afterturn.schemas.base import Array
+from afterturn.schemas.lora import LoraSpec, Site
+
+Cache = list[Any]
+
+# Caches are copied on write, so the 256-token growth step of mlx-lm would be mostly padding to copy.
+_CACHE_STEP = 32
+
+
+class Lora:
+    """A copy of one LoRA's weights on MLX's device."""
+
+    def __init__(self, spec: LoraSpec, weights: Array) -> None:
+        self.spec = spec
+        self.nbytes = weights.nbytes
+        self.pairs = {site.name: (mx.array(a), mx.array(b)) for site, a, b in spec.pairs(weights)}
+
+
+@dataclass
+class Capture:
+    """What a training pass records. The gradient with respect to a site's zero probe is its `g`."""
+
+    probes: dict[str, mx.array]
+    dropout: float = 0.0
+    inputs: dict[str, mx.array] = field(default_factory=dict)
+
+
+@dataclass
+class Pass:
+    """What the taps do during one call of the model."""
+
+    lora: Lora | None = None
+    capture: Capture | None = None
+    # Layers below `skip` return `skipped` and build no graph.
+    skip: int = 0
+    skipped: Any = None
+    outputs: dict[int, Any] = field(default_factory=dict)
+
+
+class Network:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.depth = len(model.layers)
+        self.sites: list[Site] = []
+        self._pass = Pass()
+        self._last_output: Any = None
+        self._splits_head = False
+        layer_paths = {id(module): path for path, module in model.named_modules()}
+        for index, layer in enumerate(model.layers):
+            _tap(layer, self._layer_tap(index))
+            for path, module in sorted(layer.named_modules(), key=lambda named: named[0]):
+                if isinstance(module, nn.Linear | nn.QuantizedLinear):
+                    self.sites.append(_site(f"{layer_paths[id(layer)]}.{path}", index, module))
+                    _tap(module, self._site_tap(self.sites[-1].name))
+        self._splits_head = self._head_splits()
+
+    def new_cache(self) -> Cache:
+        cache: Cache = make_prompt_cache(self.model)
+        for layer in cache:
+            if type(layer) is KVCache:
+                layer.step = _CACHE_STEP
+        return cache
+
+    def logits(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
+        self._pass = run
+        try:
+            logits: mx.array = self.model(tokens, cache=cache)
+            return logits
+        finally:
+            self._pass = Pass()
+
+    def hidden(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
+        """The last layer's output, so that `head` can be run on the few positions that need it."""
+        logits = self.logits(tokens, cache, run)
+        return _states(run.outputs[self.depth - 1]) if self._splits_head else logits
+
+    def head(self, rows: mx.array) -> mx.array:
+        """Logits for rows of `hidden`: the model itself, with every layer skipped."""
+        if not self._splits_head:
+            return rows
+        output = (rows[None], *self._last_output[1:]) if isinstance(self._last_output, tuple) else rows[None]
+        tokens = mx.zeros((1, rows.shape[0]), mx.int32)
+        return self.logits(tokens, None, Pass(skip=self.depth, skipped=output))[0]
+
+    def can_skip(self, layers: int) -> bool:
+        """Whether the output of the lowest `layers` layers is all that the rest need from them."""
+        if layers == 0:
+            return True
+        tokens, whole = _probe_tokens(), Pass()
+        expected = self.logits(tokens, None, whole)
+        cached = Pass(skip=layers, skipped=whole.outputs[layers - 1])
+        return _agrees(lambda: self.logits(tokens, None, cached), expected)
+
+    def _head_splits(self) -> bool:
+        whole = Pass()
+        expected = self.logits(_probe_tokens(), None, whole)
+        self._last_output, self._splits_head = whole.outputs[self.depth - 1], True
+        return _agrees(lambda: self.head(_states(self._last_output)[0]), expected[0])
+
+    def _layer_tap(self, index: int) -> Callable[..., Any]:
+        def call(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            run = self._pass
+            run.outputs[index] = run.skipped if index < run.skip else original(*args, **kwargs)
+            return run.outputs[index]
+
+        return call
+
+    def _site_tap(self, name: str) -> Callable[..., mx.array]:
+        def call(original: Callable[[mx.array], mx.array], x: mx.array) -> mx.array:
+            y, lora, capture = original(x), self._pass.lora, self._pass.capture
+            if lora is None or name not in lora.pairs:
+                return y
+            a, b = lora.pairs[name]
+            x = x.astype(mx.float32)
+            if capture is not None and capture.dropout:
+                x = x * mx.random.bernoulli(1 - capture.dropout, x.shape) / (1 - capture.dropout)
+            change = (lora.spec.scale * (x @ a.T)) @ b.T
+            if capture is not None:
+                capture.inputs[name] = x
+                change = change + capture.probes[name].reshape(change.shape)
+            return y + change.astype(y.dtype)
+
+        return call
+
+
+def _tap(module: Any, call: Callable[..., Any]) -> None:
+    """Subclasses one module in place, which keeps its attributes and the names of its weights."""
+    kind = type(module)
+
+    def tapped(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return call(kind.__call__.__get__(self), *args, **kwargs)
+
+    object.__setattr__(module, "__class__", type(kind.__name__, (kind,), {"__call__": tapped}))
+
+
+def _site(name: str, layer: int, module: Any) -> Site:
+    outputs, inputs = module.weight.shape
+    if isinstance(module, nn.QuantizedLinear):
+        inputs = inputs * 32 // module.bits
+    return Site(name=name, layer=layer, inputs=inputs, outputs=outputs)
+
+
+def _states(output: Sequence[mx.array] | mx.array) -> mx.array:
+    return output if isinstance(output, mx.array) else output[0]
+
+
+def _probe_tokens() -> mx.array:
+    return mx.arange(10, 16)[None]
+
+
+def _agrees(compute: Callable[[], mx.array], expected: mx.array) -> bool:
+    try:
+        return bool(mx.allclose(compute(), expected, rtol=1e-4, atol=1e-4))
+    except (ValueError, TypeError, IndexError, AttributeError):  # the layers pass more than one array
+        return False
