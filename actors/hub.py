@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from fnmatch import fnmatch
 from pathlib import Path
 
 from afterturn.schemas.errors import InvalidInput
@@ -46,18 +47,32 @@ def _is_complete(folder: Path) -> bool:
 
 def _from_hub(name: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     try:
         cached = try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str) and _is_downloaded(Path(cached).parent):
             return Path(cached).parent
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        return _download(name)
     except Exception as error:  # the hub client raises its own, httpx's and the system's errors
         reason = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
         raise InvalidInput(
             f"model not found: {name} is no folder and cannot be had from the Hugging Face hub ({reason})"
         ) from error
+
+
+def _download(name: str) -> Path:
+    """File by file at `main`: `snapshot_download` lists by commit, which some mirrors cannot answer."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    files = [file for file in list_repo_files(name) if any(fnmatch(file, kind) for kind in _FILES)]
+    # The cache is looked up by config.json, so that comes last and marks a finished download.
+    for file in sorted(files, key=lambda file: file == "config.json"):
+        if "/" not in file:
+            folder = Path(hf_hub_download(name, file)).parent
+    if "config.json" not in files:
+        raise FileNotFoundError("it has no config.json")
+    return folder
 
 
 def _is_downloaded(folder: Path) -> bool:
