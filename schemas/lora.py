@@ -1,5 +1,6 @@
 """The shape of one LoRA, and its layout in a flat float32 buffer."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Literal
 
@@ -31,6 +32,11 @@ class LoraSpec(Record):
     def size(self) -> int:
         return sum(self.rank * (site.inputs + site.outputs) for site in self.sites)
 
+    @property
+    def shape(self) -> str:
+        """A short name that equal specs share."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
     def pairs(self, flat: Array) -> Iterator[tuple[Site, Array, Array]]:
         """Views of each site's A and B in a buffer of weights, gradients or moments."""
         if flat.shape != (self.size,):
@@ -44,7 +50,8 @@ class LoraSpec(Record):
 
 
 class Slot(Record):
-    """A flat float32 buffer in shared memory."""
+    """A flat float32 buffer in shared memory. A reader on another machine gets the values instead."""
 
     path: str
     size: int
+    values: Array | None = None

@@ -3,13 +3,14 @@
 from typing import Any, Literal
 
 from afterturn.schemas.base import Array, Record
-from afterturn.schemas.config import GateMode
 from afterturn.schemas.lessons import Cue
 from afterturn.schemas.lora import LoraSpec
 
 FORMAT = 1
 
-VersionCause = Literal["learn", "repair", "rebuild", "forget", "rollback", "undo", "reset", "recovery"]
+VersionCause = Literal[
+    "learn", "repair", "rebuild", "train", "forget", "rollback", "undo", "reset", "recovery", "relearn", "copy"
+]
 
 
 class ModelIdentity(Record):
@@ -49,6 +50,8 @@ class Entry(Record):
     shape: str
     # It was shaped by a lesson that is now forgotten, and waits for a rebuild.
     stale: bool = False
+    # It answers whenever the gate opens for no other block. A version has at most one such.
+    always: bool = False
 
 
 class Version(Record):
@@ -71,7 +74,6 @@ class Manifest(Record):
     version: int
     model: ModelIdentity
     config: dict[str, Any]
-    gate: GateMode
     steps: int
     entries: list[Entry]
 

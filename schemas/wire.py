@@ -36,6 +36,9 @@ class Ticket:
     def expired(self) -> bool:
         return time.time() > self.deadline
 
+    def renewed(self, seconds: float) -> "Ticket":
+        return Ticket(self.id, self.reply_to, time.time() + seconds)
+
 
 class MalformedMessage(ValueError):
     pass

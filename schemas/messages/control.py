@@ -16,6 +16,10 @@ class Done(Message):
     """The answer to a request that has no result."""
 
 
+class Working(Message):
+    """Any actor → whoever asked: the request is under way, so its deadline starts anew."""
+
+
 class Failure(Message):
     """Any actor → whoever asked."""
 
@@ -29,7 +33,8 @@ class Peer(Record):
     name: str
     address: str
     pid: int
-    host: str
+    # Peers on one Ray node share memory.
+    node: str
     started: float
 
 

@@ -34,21 +34,20 @@ class Generate(Message):
     version: int
     messages: list[Turn]
     sampling: Sampling = Sampling()
-    # Overrides the adapter's gate for this reply.
-    gate: GateMode | None = None
+    # "always" forces the gate open, for the nearest lesson.
+    gate: GateMode = "auto"
 
 
 class Started(Message):
-    """The lesson is the one that opened the gate, or None if the base model answers."""
+    """`lesson` is the one that opened the gate. With nothing `applied`, the base model answers."""
 
     version: int
+    applied: bool
     lesson: int | None
     prompt_tokens: int
 
 
 class Text(Message):
-    """Sent after each unit of work, even when empty, to show that the reply is under way."""
-
     text: str
 
 
@@ -80,11 +79,10 @@ class Routed(Message):
 
 
 class Erase(Message):
-    """Launcher → inference: drop all that is cached, since some of it came from a purged lesson."""
+    """Launcher → inference: drop all that is cached, since some of it came from what was erased."""
 
 
 class FetchGate(Message):
-    reader: str
     adapter: str
     version: int
     known_blocks: list[str]
@@ -95,13 +93,13 @@ class GateContents(Message):
 
     adapter: str
     version: int
-    gate: GateMode
     entries: list[Entry]
     cards: dict[str, Card]
 
 
 class FetchBlock(Message):
     reader: str
+    adapter: str
     block: str
 
 

@@ -20,12 +20,13 @@ class RecordLessons(Message):
 
 
 class Mark(Message):
-    """Fail lessons that cannot be learned, or return ones that slipped to `pending`."""
+    """Fail or supersede pending lessons, or return learned ones that slipped to `pending`."""
 
     adapter: str
     lessons: list[int]
     status: LessonStatus
     error: str | None = None
+    superseded_by: int | None = None
 
 
 class Forget(Message):
@@ -52,6 +53,15 @@ class Configure(Message):
     learn_from_turns: bool | None
 
 
+class CopyAdapter(Message):
+    source: str
+    adapter: str
+
+
+class DeleteAdapter(Message):
+    adapter: str
+
+
 class Recover(Message):
     """Check the served version's files, and fall back to the last good version if need be."""
 
@@ -66,6 +76,8 @@ class ListLessons(Message):
     statuses: list[LessonStatus] | None = None
     topic: str | None = None
     limit: int | None = None
+    # Lessons of a small batch come first, so that a long file does not hold up a conversation.
+    urgent_first: bool = False
 
 
 class Lessons(Message):
@@ -81,12 +93,19 @@ class Versions(Message):
 
 
 class ListEntries(Message):
+    """Blocks of the served version, oldest first. Each filter that is given must hold."""
+
     adapter: str
+    holding: int | None = None
+    stale: bool | None = None
+    always: bool | None = None
+    # Shaped by more than one lesson, or by fewer than so many.
+    shared: bool | None = None
+    fewer_than: int | None = None
+    shape: str | None = None
 
 
 class Entries(Message):
-    """The blocks of the served version."""
-
     version: int
     entries: list[Entry]
 

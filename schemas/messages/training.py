@@ -5,7 +5,8 @@
                   → (AdapterUpdated) inference → Stepped
     Commit  coach → optimizer → (Snapshot) checkpoint → Changed
 
-There is one candidate at a time. Messages of any attempt but the newest are refused.
+A candidate is named by its attempt. Messages of an attempt that has ended, or that an actor lost in a
+restart, are refused, and so are those of any revision but the newest.
 """
 
 from afterturn.schemas.base import Array, Record
@@ -25,10 +26,19 @@ class Score(Record):
     right: bool
 
 
+class Update(Record):
+    """How one update departs from the config."""
+
+    learning_rate: float | None = None
+
+
 class Begin(Message):
     """Coach → checkpoint: start a candidate from a stored block, or from zero."""
 
     attempt: int
+    # The inference replica that runs the training passes.
+    trainer: str
+    adapter: str
     spec: LoraSpec
     block: str | None = None
     seed: int = 0
@@ -49,7 +59,24 @@ class Step(Message):
     examples: list[Example]
     # Ordinary prompts for the KL term.
     anchors: list[Example] = []
-    learning_rate: float | None = None
+    # If every answer token is the argmax with a loss under this, inference answers at once.
+    good_enough: float | None = None
+    # None only adds the gradient to those that wait for the next update.
+    update: Update | None = Update()
+
+
+class Apply(Message):
+    """Coach → optimizer: update with the gradients that have been added up. Answered with `Stepped`."""
+
+    attempt: int
+    revision: int
+    update: Update
+
+
+class End(Message):
+    """Coach → optimizer and inference: the candidate is no longer needed."""
+
+    attempt: int
 
 
 class Stepped(Message):
@@ -58,6 +85,8 @@ class Stepped(Message):
     revision: int = 0
     loss: float = 0.0
     scores: list[Score] = []
+    # Answer tokens. Gradients are added up in proportion to them.
+    tokens: int = 0
     gradient_norm: float = 0.0
     # The loss or a gradient was not finite, so weights and moments are as they were.
     skipped: bool = False
@@ -73,7 +102,7 @@ class Activations(Message):
     slot: Slot
     inputs: list[Array]
     output_gradients: list[Array]
-    learning_rate: float | None
+    update: Update | None
     progress: Stepped
 
 
@@ -83,7 +112,7 @@ class Gradients(Message):
     attempt: int
     revision: int
     values: Array
-    learning_rate: float | None
+    update: Update | None
     progress: Stepped
 
 
@@ -130,6 +159,7 @@ class Verdict(Message):
 class Sweep(Message):
     """Coach → inference: score examples under a served block. Answered with `Verdict`."""
 
+    adapter: str
     block: str
     examples: list[Example]
 
@@ -147,6 +177,7 @@ class Commit(Message):
     replaces: str | None
     # Whether it began from that block's weights.
     continues: bool
+    always: bool
     lessons: list[int]
     learned: list[int]
     # Old lesson → the new one that supersedes it.

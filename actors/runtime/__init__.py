@@ -1,0 +1,1 @@
+"""What the four actors share: sockets, shared memory, the event loop and the Ray shell."""
