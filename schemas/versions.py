@@ -1,5 +1,6 @@
 """Stored records: a version is a manifest that names immutable blocks."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from afterturn.schemas.base import Array, Record
@@ -27,6 +28,12 @@ class Card(Record):
     encoder: str
     vectors: Array
 
+    def each(self) -> Iterator[tuple[Cue, Array]]:
+        start = 0
+        for cue in self.cues:
+            yield cue, self.vectors[start : start + len(cue.keys)]
+            start += len(cue.keys)
+
 
 class BlockState(Record):
     """A LoRA with its optimizer state."""
@@ -48,6 +55,7 @@ class Entry(Record):
     trained: list[int]
     # Which `LoraSpec` it has: only a block of the configured shape takes more lessons.
     shape: str
+    parameters: int
     # It was shaped by a lesson that is now forgotten, and waits for a rebuild.
     stale: bool = False
     # It answers whenever the gate opens for no other block. A version has at most one such.
@@ -78,6 +86,10 @@ class Manifest(Record):
     entries: list[Entry]
 
     @property
+    def blocks(self) -> set[str]:
+        return {entry.block for entry in self.entries}
+
+    @property
     def lessons(self) -> set[int]:
         return {lesson for entry in self.entries for lesson in entry.lessons}
 
@@ -91,3 +103,4 @@ class AdapterInfo(Record):
     steps: int = 0
     stale_blocks: int = 0
     shared_blocks: int = 0
+    parameters: int = 0

@@ -63,9 +63,10 @@ class DeleteAdapter(Message):
 
 
 class Recover(Message):
-    """Check the served version's files, and fall back to the last good version if need be."""
+    """Check the served version's files, once or `again`, and fall back to what is sound if need be."""
 
     adapter: str
+    again: bool = False
 
 
 class ListLessons(Message):
