@@ -45,7 +45,7 @@ class LearningConfig(Section):
     recheck: Count = 8
     kl_weight: Amount = 0.1
     kl_prompts: Count = 1
-    training_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    training_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
 
 
 class KernelConfig(Section):

@@ -11,7 +11,7 @@ import numpy as np
 from mlx.utils import tree_flatten
 
 from afterturn.actors.inference.loss import log_softmax
-from afterturn.actors.inference.network import Cache, Network, Pass
+from afterturn.actors.inference.network import Cache, Network, Pass, can_merge, merge
 from afterturn.actors.inference.prefixes import Prefixes
 from afterturn.actors.inference.template import Template
 from afterturn.actors.lru import Lru
@@ -98,10 +98,10 @@ class Batches:
             caches = []
             for prompt in prompts:
                 caches.append((yield from self._prefixes.fill(prompt[:-1]))[0])
-            size = max(1, _MAX_ROWS // len(answer)) if _can_merge(caches[0]) else 1
+            size = max(1, _MAX_ROWS // len(answer)) if can_merge(caches[0]) else 1
             for start in range(0, len(prompts), size):
                 tokens = [[prompt[-1], *answer[:-1]] for prompt in prompts[start : start + size]]
-                batches.append(Batch(mx.array(tokens), _merge(caches[start : start + size]), np.array(answer)))
+                batches.append(Batch(mx.array(tokens), merge(caches[start : start + size]), np.array(answer)))
         for batch in batches:
             self._run_frozen_part(batch, skip, is_anchor=text is None)
             yield
@@ -128,19 +128,6 @@ class Batches:
                 break
             yield
         return tokens[1:]
-
-
-def _can_merge(cache: Cache) -> bool:
-    return all(hasattr(layer, "merge") for layer in cache)
-
-
-def _merge(caches: list[Cache]) -> Cache:
-    if len(caches) == 1:
-        return caches[0]
-    merged = [layers[0].merge(list(layers)) for layers in zip(*caches, strict=True)]
-    for layer in merged:
-        layer.step = 1  # one pass appends to it, so there is nothing to reserve room for
-    return merged
 
 
 def _nbytes(batch: Batch) -> int:

@@ -29,6 +29,10 @@ class Lora:
         self.nbytes = weights.nbytes
         self.pairs = {site.name: (mx.array(a), mx.array(b)) for site, a, b in spec.pairs(weights)}
 
+    def change(self, site: str, x: mx.array) -> mx.array:
+        a, b = self.pairs[site]
+        return (self.spec.scale * (x.astype(mx.float32) @ a.T)) @ b.T
+
 
 @dataclass
 class Capture:
@@ -45,6 +49,8 @@ class Pass:
 
     lora: Lora | None = None
     capture: Capture | None = None
+    # In place of `lora`, one for each row of the batch.
+    row_loras: Sequence[Lora | None] = ()
     # Layers below `skip` return `skipped` and build no graph.
     skip: int = 0
     skipped: Any = None
@@ -122,19 +128,35 @@ class Network:
     def _site_tap(self, name: str) -> Callable[..., mx.array]:
         def call(original: Callable[[mx.array], mx.array], x: mx.array) -> mx.array:
             y, lora, capture = original(x), self._pass.lora, self._pass.capture
+            for row, own in enumerate(self._pass.row_loras):
+                if own is not None and name in own.pairs:
+                    y[row] += own.change(name, x[row]).astype(y.dtype)
             if lora is None or name not in lora.pairs:
                 return y
-            a, b = lora.pairs[name]
             x = x.astype(mx.float32)
             if capture is not None and capture.dropout:
                 x = x * mx.random.bernoulli(1 - capture.dropout, x.shape) / (1 - capture.dropout)
-            change = (lora.spec.scale * (x @ a.T)) @ b.T
+            change = lora.change(name, x)
             if capture is not None:
                 capture.inputs[name] = x
                 change = change + capture.probes[name].reshape(change.shape)
             return y + change.astype(y.dtype)
 
         return call
+
+
+def can_merge(cache: Cache) -> bool:
+    return all(hasattr(layer, "merge") for layer in cache)
+
+
+def merge(caches: Sequence[Cache]) -> Cache:
+    """One cache with a row for each of these, padded on the left."""
+    if len(caches) == 1:
+        return caches[0]
+    merged = [layers[0].merge(list(layers)) for layers in zip(*caches, strict=True)]
+    for layer in merged:
+        layer.step = _CACHE_STEP
+    return merged
 
 
 def _tap(module: Any, call: Callable[..., Any]) -> None:

@@ -31,21 +31,29 @@ class Prefixes:
         A block is named by its content, so a cache cannot outlive the weights under it.
         """
         wanted = tuple(tokens)
-        cache, reused, source = self._closest(block, wanted)
+        cache, reused = self._closest(block, wanted)
         for start in range(reused, len(wanted), _CHUNK):
             self._network.logits(mx.array([wanted[start : start + _CHUNK]]), cache, Pass(lora))
             mx.eval([layer.state for layer in cache])
             yield
         if reused < len(wanted):
-            if source is not None and len(source[1]) == reused and can_trim_prompt_cache(cache):
-                self._stored.pop(source)  # the new entry holds all of it
-            self._stored.put((block, wanted), copy.deepcopy(cache), sum(layer.nbytes for layer in cache))
+            self.keep(wanted, block, copy.deepcopy(cache))
         return cache, reused
+
+    def keep(self, tokens: Sequence[int], block: str, cache: Cache) -> None:
+        """Takes over a cache that holds `tokens`."""
+        held = tuple(tokens)
+        if can_trim_prompt_cache(cache):
+            for key, _ in self._stored.items():
+                if key == (block, held[: len(key[1])]):  # the new entry holds all of it
+                    self._stored.pop(key)
+        mx.eval([layer.state for layer in cache])
+        self._stored.put((block, held), cache, sum(layer.nbytes for layer in cache))
 
     def clear(self) -> None:
         self._stored.clear()
 
-    def _closest(self, block: str, wanted: tuple[int, ...]) -> tuple[Cache, int, _Key | None]:
+    def _closest(self, block: str, wanted: tuple[int, ...]) -> tuple[Cache, int]:
         best, shared = None, 0
         for key, cache in self._stored.items():
             length = _shared_length(key[1], wanted) if key[0] == block else 0
@@ -53,11 +61,11 @@ class Prefixes:
             if length > shared and (length == len(key[1]) or can_trim_prompt_cache(cache)):
                 best, shared = key, length
         if best is None:
-            return self._network.new_cache(), 0, None
+            return self._network.new_cache(), 0
         cache = copy.deepcopy(self._stored[best])
         if shared < len(best[1]):
             trim_prompt_cache(cache, len(best[1]) - shared)
-        return cache, shared, best
+        return cache, shared
 
 
 def finish(work: Generator[None, None, T]) -> T:

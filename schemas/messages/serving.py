@@ -24,6 +24,9 @@ class Sampling(Record):
     top_p: float = 1.0
     seed: int | None = None
     stop: list[str] = []
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    logit_bias: dict[int, float] = {}
 
 
 class Generate(Message):

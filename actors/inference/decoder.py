@@ -1,0 +1,52 @@
+"""One decoding step for all the replies under way, each with its own LoRA, in one pass of the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mlx.core as mx
+import numpy as np
+
+from afterturn.actors.inference.network import Cache, Lora, Network, Pass, can_merge, merge
+from afterturn.schemas.base import Array
+
+
+@dataclass(eq=False)
+class Row:
+    """One reply: its next input token, and its keys and values. `cache` is stale while it is batched."""
+
+    token: int
+    cache: Cache
+    lora: Lora | None
+
+
+class Decoder:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._rows: list[Row] = []
+        self._merged: Cache = []
+
+    def step(self, rows: Sequence[Row]) -> list[Array]:
+        """The logits that follow each row's token."""
+        if list(rows) != self._rows:
+            for row in rows:
+                self._update_cache(row)
+            self._rows, self._merged = [], []
+            if len(rows) == 1 or not can_merge(rows[0].cache):
+                return [self._logits([row], row.cache)[0] for row in rows]
+            self._rows, self._merged = list(rows), merge([row.cache for row in rows])
+        return self._logits(rows, self._merged)
+
+    def final_cache(self, row: Row) -> Cache:
+        self._update_cache(row)
+        return row.cache
+
+    def _update_cache(self, row: Row) -> None:
+        if row in self._rows:
+            row.cache = [layer.extract(self._rows.index(row)) for layer in self._merged]
+
+    def _logits(self, rows: Sequence[Row], cache: Cache) -> list[Array]:
+        run = Pass(rows[0].lora) if len(rows) == 1 else Pass(row_loras=[row.lora for row in rows])
+        logits = self._network.logits(mx.array([[row.token] for row in rows]), cache, run)[:, -1]
+        logits = logits.astype(mx.float32)
+        mx.eval(logits, [layer.state for layer in cache])
+        return list(np.asarray(logits))

@@ -1,0 +1,134 @@
+"""Takes Generate, Route, Cancel, Erase, Step, Verify, Sweep, End, and weights from the optimizer.
+
+Answers whoever asked, sends Activations to the kernel, and fetches gates and blocks from checkpoint.
+"""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+
+from afterturn.actors import hub
+from afterturn.actors.inference import cpu
+from afterturn.actors.inference.base_model import BaseModel
+from afterturn.actors.inference.gate import Encoder
+from afterturn.actors.inference.library import Library
+from afterturn.actors.inference.network import Lora
+from afterturn.actors.inference.replies import Replies
+from afterturn.actors.inference.scheduler import Scheduler
+from afterturn.actors.inference.training import Candidate, Training
+from afterturn.actors.runtime import memory
+from afterturn.actors.runtime.service import Send, Service, reply
+from afterturn.schemas.briefing import Briefing
+from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
+from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Failure, Peer
+from afterturn.schemas.messages.serving import BlockPublished, Cancel, Erase, GateContents, Generate, Route
+from afterturn.schemas.messages.training import AdapterUpdated, End, Release, Step, Sweep, Verify
+from afterturn.schemas.versions import ModelIdentity
+from afterturn.schemas.wire import Message, Ticket
+
+log = logging.getLogger(__name__)
+
+# Freed buffers that MLX may keep. Unbounded, they grow with every new sequence length.
+_MLX_CACHE_BYTES = 128 * 2**20
+
+
+class InferenceService(Service):
+    def __init__(self, briefing: Briefing) -> None:
+        config, runtime = briefing.config, briefing.config.runtime
+        cpu.tune()
+        mx.set_cache_limit(_MLX_CACHE_BYTES)
+        self._name = briefing.name
+        self._base = BaseModel.load(_folder(briefing.model), config)
+        block_budget = runtime.cache_megabytes * 2**20 // 4
+        self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
+        self._replies = Replies(self._base, self._library, config.limits)
+        self._training = Training(self._base, self._library, config)
+        share = config.learning.training_share
+        self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
+        self._about = self._describe()
+
+    def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
+        scheduler = self._scheduler
+        match message:
+            case Generate():
+                scheduler.add(self._replies.generate(message, ticket), ticket, is_reply=True)
+            case Route():
+                scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
+            case Cancel():
+                scheduler.cancel(message.request)
+            case Step():
+                scheduler.add(self._training.step(message, ticket), ticket, is_reply=False)
+            case Verify():
+                scheduler.add(self._training.verify(message, ticket), ticket, is_reply=False)
+            case Sweep():
+                scheduler.add(self._training.sweep(message, ticket), ticket, is_reply=False)
+            case AdapterUpdated(progress=progress):
+                lora, slot = Lora(message.spec, memory.read(message.slot)), message.slot
+                slot = slot.model_copy(update={"values": None})
+                self._training.candidates[message.attempt] = Candidate(progress.revision, lora, slot)
+                yield self._release(message)
+                yield reply(ticket, progress)
+            case End():
+                self._training.candidates.pop(message.attempt, None)
+            case BlockPublished():
+                try:
+                    scheduler.answer(ticket, Lora(message.spec, memory.read(message.slot)))
+                except Unavailable as error:
+                    scheduler.answer(ticket, error)
+                yield self._release(message)
+            case GateContents():
+                scheduler.answer(ticket, message)
+            case Failure():
+                scheduler.answer(ticket, error_from_code(message.code, message.message))
+            case Erase():
+                for cache in (self._library, self._base.prefixes, self._base.batches):
+                    cache.clear()
+            case _:
+                yield from super().handle(message, ticket)
+
+    def meet(self, peers: dict[str, Peer], reborn: set[str]) -> list[Send]:
+        for name in reborn & {CHECKPOINT, OPTIMIZER}:
+            self._scheduler.fail_asks(f"the {name} actor restarted")
+        return []
+
+    def has_work(self) -> bool:
+        return self._scheduler.has_work()
+
+    def work(self) -> Iterator[Send]:
+        return self._scheduler.run_unit()
+
+    def report(self) -> dict[str, Any]:
+        return self._about | self._library.report() | {"queued": self._scheduler.depth()}
+
+    def _release(self, message: AdapterUpdated | BlockPublished) -> Send:
+        """MLX copies on read, so a slot is given back at once."""
+        return Send(OPTIMIZER, Release(slot=message.slot.model_copy(update={"values": None}), reader=self._name))
+
+    def _describe(self) -> dict[str, Any]:
+        spec, path = self._base.spec, cpu.prepare()
+        on_cpu = mx.default_device() == mx.cpu
+        cached = self._base.batches.cached_layers(spec)
+        warnings = [path.warning] if path.warning and on_cpu else []
+        if cached < min(site.layer for site in spec.sites):
+            warnings.append("This model's layers share more than their outputs, so it is trained uncached.")
+        for warning in warnings:
+            log.warning("%s", warning)
+        return {
+            "device": "cpu" if on_cpu else "gpu",
+            "blas": path.blas,
+            "context_tokens": self._base.context,
+            "cached_layers": cached,
+            "spec": spec.model_dump(),
+            "warnings": warnings,
+        }
+
+
+def _folder(model: ModelIdentity) -> Path:
+    """A replica on another machine finds its own copy, which must be the same weights."""
+    folder = hub.locate(model.name)
+    if hub.identify(model.name, folder).fingerprint != model.fingerprint:
+        raise Conflict(f"the copy of {model.name} in {folder} differs from the launcher's")
+    return folder

@@ -1,0 +1,113 @@
+"""The jobs that train and check: Step, Verify and Sweep."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from afterturn.actors.inference import backward
+from afterturn.actors.inference.base_model import BaseModel
+from afterturn.actors.inference.library import Library
+from afterturn.actors.inference.network import Lora
+from afterturn.actors.inference.scheduler import Work
+from afterturn.actors.runtime.service import Send, reply
+from afterturn.schemas.config import Config
+from afterturn.schemas.errors import Unavailable
+from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.lora import Slot
+from afterturn.schemas.messages.control import KERNEL
+from afterturn.schemas.messages.training import Activations, Score, Step, Stepped, Sweep, Verdict, Verify
+from afterturn.schemas.versions import Card
+from afterturn.schemas.wire import Ticket
+
+
+@dataclass(frozen=True)
+class Candidate:
+    revision: int
+    lora: Lora
+    slot: Slot
+
+
+class Training:
+    def __init__(self, base: BaseModel, library: Library, config: Config) -> None:
+        self.candidates: dict[int, Candidate] = {}
+        self._base = base
+        self._library = library
+        self._config = config
+
+    def step(self, step: Step, ticket: Ticket | None) -> Work[None]:
+        candidate = self._candidate(step)
+        spec, start = candidate.lora.spec, time.perf_counter()
+        batches = yield from self._base.batches.prepare([*step.examples, *step.anchors], spec)
+        prepared = time.perf_counter()
+        dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
+        captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
+        progress = Stepped(
+            revision=step.revision,
+            loss=captured.loss,
+            scores=captured.scores[: len(step.examples)],
+            tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_log_probs is None),
+            seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
+        )
+        limit = step.good_enough
+        if limit is not None and all(score.right and score.worst < limit for score in progress.scores):
+            yield reply(ticket, progress)
+            return
+        activations = Activations(
+            attempt=step.attempt,
+            revision=step.revision,
+            spec=spec,
+            slot=candidate.slot,
+            inputs=captured.inputs,
+            output_gradients=captured.output_gradients,
+            update=step.update,
+            progress=progress,
+        )
+        yield Send(KERNEL, activations, ticket)
+
+    def verify(self, verify: Verify, ticket: Ticket | None) -> Work[None]:
+        scores = yield from self._scores(verify.examples, self._candidate(verify).lora)
+        encoder = self._library.encoder
+        vectors = [np.empty((0, encoder.width), np.float32)]
+        for cue in verify.cues:
+            vectors.append(encoder.encode(cue.keys))
+            yield None
+        card = Card(cues=verify.cues, encoder=encoder.name, vectors=np.concatenate(vectors))
+        misrouted = yield from self._misrouted(verify, card)
+        yield reply(ticket, Verdict(scores=scores, misrouted=misrouted, card=card))
+
+    def sweep(self, sweep: Sweep, ticket: Ticket | None) -> Work[None]:
+        lora = yield from self._library.lora(sweep.adapter, sweep.block)
+        yield reply(ticket, Verdict(scores=(yield from self._scores(sweep.examples, lora))))
+
+    def _scores(self, examples: Sequence[Example], lora: Lora) -> Work[list[Score]]:
+        scores: list[Score] = []
+        for batch in (yield from self._base.batches.prepare(examples, lora.spec)):
+            scores += backward.score(self._base.network, [batch], lora)
+            yield None
+        return scores
+
+    def _misrouted(self, verify: Verify, card: Card) -> Work[dict[int, int | None]]:
+        """Tries the gate as it would be, on the new lessons and on the old ones nearest to them."""
+        if not card.cues:
+            return {}
+        gate = (yield from self._library.served(verify.adapter, verify.version)).gate.copy()
+        new = [cue.lesson for cue in card.cues]
+        for lesson in (*verify.without, *new):
+            gate.remove(lesson)
+        at_risk = [lesson for lesson, _ in gate.nearest(card.cues[0].keys[0], verify.recheck)]
+        for cue, vectors in card.each():
+            gate.add(cue, vectors)
+        misrouted = {}
+        for lesson in (*new, *at_risk):
+            found = gate.route([Turn(role="user", content=gate.cue(lesson).keys[0])])
+            if found != lesson:
+                misrouted[lesson] = found
+        return misrouted
+
+    def _candidate(self, message: Step | Verify) -> Candidate:
+        candidate = self.candidates.get(message.attempt)
+        if candidate is None or candidate.revision != message.revision:
+            raise Unavailable(f"inference has no revision {message.revision} of that candidate")
+        return candidate
