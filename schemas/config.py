@@ -62,7 +62,12 @@ class RuntimeConfig(Section):
     cache_megabytes: Positive = 512
     resident_adapters: Positive = 16
     request_seconds: PositiveAmount = 120.0
-    hang_seconds: PositiveAmount = 90.0
+    hang_seconds: PositiveAmount = 60.0
+
+
+class ClusterConfig(Section):
+    inference_replicas: Positive = 1
+    inference_resources: dict[str, PositiveAmount] = {}
 
 
 class LimitsConfig(Section):
@@ -85,4 +90,5 @@ class Config(Section):
     kernel: KernelConfig = KernelConfig()
     storage: StorageConfig = StorageConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+    cluster: ClusterConfig = ClusterConfig()
     limits: LimitsConfig = LimitsConfig()

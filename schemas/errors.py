@@ -1,6 +1,11 @@
 """Errors that cross process boundaries. Each has a stable code and an HTTP status."""
 
+import re
 from typing import ClassVar
+
+from pydantic import ValidationError
+
+_UNION_MEMBER = re.compile(r"\[|^(constrained-\w+|int|str|float|bool)$")
 
 
 class AfterturnError(Exception):
@@ -61,6 +66,35 @@ class Damaged(AfterturnError):
     retryable = True
 
 
+class Forbidden(AfterturnError):
+    """The request came from a web page, or named a host that this is not."""
+
+    code = "forbidden"
+    status = 403
+
+
+class Unauthorized(AfterturnError):
+    code = "invalid_api_key"
+    status = 401
+
+
+class TooLarge(InvalidInput):
+    code = "too_large"
+    status = 413
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each wrong field."""
+    problems: dict[str, str] = {}
+    for problem in error.errors(include_url=False, include_input=False):
+        # A union is reported once for each of its members, under that member's type.
+        path = [str(part) for part in problem["loc"] if not _UNION_MEMBER.search(str(part))]
+        reason = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        problems.setdefault(".".join(path), reason.removeprefix("Value error, "))
+    return "; ".join(f"{path}: {reason}" if path else reason for path, reason in list(problems.items())[:5])
+
+
 def error_from_code(code: str, message: str) -> AfterturnError:
-    kinds = (InvalidInput, NotFound, Conflict, Busy, Unavailable, StorageError, Damaged)
+    kinds: tuple[type[AfterturnError], ...] = (InvalidInput, NotFound, Conflict, Busy, Unavailable, StorageError, Damaged)
+    kinds += (Forbidden, Unauthorized, TooLarge)
     return next((kind for kind in kinds if kind.code == code), AfterturnError)(message)

@@ -93,7 +93,7 @@ class Home:
             ids = adapter.lessons.record(drafts)
             if (pending := adapter.lessons.counts().get("pending", 0)) > limit:
                 raise Busy(f"{pending} lessons would be waiting, and limits.pending_lessons is {limit}")
-        return adapter.changed(ids)
+        return adapter.changed(ids).model_copy(update={"recorded": True})
 
     def copy(self, source: str, name: str) -> Changed:
         original = self.adapter(source)

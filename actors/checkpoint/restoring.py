@@ -41,10 +41,11 @@ def undo(adapter: Adapter) -> Changed:
 
 def reset(adapter: Adapter) -> Changed:
     with adapter.change():
-        adapter.lessons.mark(adapter.lessons.ids("pending"), "undone")
+        undone = adapter.lessons.ids("pending", "learned")
+        adapter.lessons.mark(undone, "undone")
         if adapter.served.entries:
             _restore(adapter, adapter.manifest(0), "reset", undo_to=adapter.version)
-    return adapter.changed()
+    return adapter.changed(sorted(undone))
 
 
 def recover(adapter: Adapter) -> str | None:

@@ -15,7 +15,7 @@ from afterturn.schemas.messages import storage
 from afterturn.schemas.messages.control import OPTIMIZER, Done
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish
 from afterturn.schemas.messages.training import Begin, Restore, Snapshot
-from afterturn.schemas.versions import AdapterInfo, BlockState, Entry
+from afterturn.schemas.versions import BlockState, Entry
 from afterturn.schemas.wire import Message, Ticket
 
 
@@ -77,8 +77,6 @@ class CheckpointService(Service):
                 if adapter.version != message.base:
                     raise Conflict(f"adapter {name} has moved on to version {adapter.version}")
                 return restoring.undo(adapter) if version is None else restoring.rollback(adapter, version)
-            case storage.Reset(adapter=name) if not home.has(name):
-                return storage.Changed(adapter=AdapterInfo(name=name))
             case storage.Reset(adapter=name):
                 adapter = home.adapter(name)
                 return self._scrubbed(forgetting.erase_all(adapter)) if message.purge else restoring.reset(adapter)

@@ -21,7 +21,7 @@ from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec
 
 # How much of the base model's reply to an ordinary prompt the KL term covers.
-_ANCHOR_TOKENS = 6
+_ANCHOR_TOKENS = 4
 _MAX_ROWS = 512
 
 

@@ -24,7 +24,7 @@ from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Failure, Peer
-from afterturn.schemas.messages.serving import BlockPublished, Cancel, Erase, GateContents, Generate, Route
+from afterturn.schemas.messages.serving import BlockPublished, Cancel, Describe, Description, Erase, GateContents, Generate, Route
 from afterturn.schemas.messages.training import AdapterUpdated, End, Release, Step, Sweep, Verify
 from afterturn.schemas.versions import ModelIdentity
 from afterturn.schemas.wire import Message, Ticket
@@ -57,6 +57,8 @@ class InferenceService(Service):
                 scheduler.add(self._replies.generate(message, ticket), ticket, is_reply=True)
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
+            case Describe():
+                yield reply(ticket, Description(spec=self._base.spec))
             case Cancel():
                 scheduler.cancel(message.request)
             case Step():
@@ -121,7 +123,6 @@ class InferenceService(Service):
             "blas": path.blas,
             "context_tokens": self._base.context,
             "cached_layers": cached,
-            "spec": spec.model_dump(),
             "warnings": warnings,
         }
 

@@ -101,9 +101,9 @@ class Training:
             gate.add(cue, vectors)
         misrouted = {}
         for lesson in (*new, *at_risk):
-            found = gate.route([Turn(role="user", content=gate.cue(lesson).keys[0])])
-            if found != lesson:
-                misrouted[lesson] = found
+            asked = [[Turn(role="user", content=key)] for key in gate.cue(lesson).keys]
+            if not any(gate.route(each) == lesson for each in asked):
+                misrouted[lesson] = gate.route(asked[0])
         return misrouted
 
     def _candidate(self, message: Step | Verify) -> Candidate:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import psutil
+
 from afterturn.actors.runtime.mailbox import Mailbox
 from afterturn.actors.runtime.service import Send, Service, failure, reply
 from afterturn.schemas.briefing import Briefing
@@ -25,7 +27,7 @@ class Loop:
         self._launcher = briefing.launcher
         self._mailbox = Mailbox(briefing.runtime_folder, briefing.keys, host)
         self._self = Peer(
-            name=briefing.name, address=self._mailbox.address, pid=os.getpid(), node=node, started=time.time()
+            name=briefing.name, address=self._mailbox.address, pid=os.getpid(), node=node, started=psutil.Process().create_time()
         )
         self._peers: dict[str, Peer] = {}
         self._directory = 0

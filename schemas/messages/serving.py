@@ -81,6 +81,15 @@ class Routed(Message):
     nearest: list[tuple[int, float]]
 
 
+class Describe(Message):
+    """Launcher → inference. Answered with `Description`."""
+
+
+class Description(Message):
+    # The LoRA that the config asks for, on this model.
+    spec: LoraSpec
+
+
 class Erase(Message):
     """Launcher → inference: drop all that is cached, since some of it came from what was erased."""
 

@@ -10,6 +10,8 @@ class Changed(Message):
 
     adapter: AdapterInfo
     lessons: list[Lesson] = []
+    # The lessons are those that were taught, whether new or not.
+    recorded: bool = False
 
 
 class RecordLessons(Message):

@@ -151,7 +151,7 @@ class Verdict(Message):
     """Inference → coach."""
 
     scores: list[Score]
-    # Lessons whose own question leads elsewhere, and the lesson that it leads to.
+    # Lessons that none of their own questions lead to, and where the first one leads.
     misrouted: dict[int, int | None] = {}
     card: Card | None = None
 

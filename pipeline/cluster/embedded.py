@@ -1,4 +1,4 @@
-"""An embedded Ray, as its owner sees it: a private folder and one child process, `_ray_node`.
+"""An embedded Ray, as its owner sees it: a private folder and one child process, `node`.
 
 Ray runs under that child, in a session of its own, rather than under the host app. So the host's HOME never
 changes, a terminal's Ctrl-C does not reach Ray, and Ray's fate is tied to the host's process rather than to
@@ -6,11 +6,9 @@ the thread that happened to start it.
 """
 
 import contextlib
-import fcntl
 import os
 import secrets
 import select
-import shutil
 import site
 import subprocess
 import sys
@@ -19,6 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+
+from afterturn.pipeline.folders import OwnedFolder, clear_abandoned
+from afterturn.schemas.errors import AfterturnError
 
 PREFIX = "afterturn-ray-"
 # A socket path holds 103 bytes on macOS. Our folder's name takes 23 and Ray adds about 48.
@@ -42,7 +43,7 @@ TUNING = {
 NO_DASHBOARD = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
 
 
-class ClusterError(RuntimeError):
+class ClusterError(AfterturnError):
     """Ray could not be started or reached."""
 
 
@@ -51,23 +52,20 @@ class EmbeddedRay:
 
     def __init__(self, dashboard: bool) -> None:
         parents = _parents()
-        for parent in parents:
-            _clear_abandoned(parent)
-        self.folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parents[0]))
+        for parent in parents[1:]:
+            clear_abandoned(parent, PREFIX)
+        self._owned = OwnedFolder(parents[0], PREFIX)
+        self.folder = self._owned.path
         self.token_path = self.folder / "auth_token"
         self.env = QUIET | LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_path)}
-        lock = os.open(self.folder, os.O_RDONLY)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # the child inherits it, and holds it for life
             (self.folder / BOOTSTRAP_FILE).write_text("{}\n")
             self.token_path.touch(mode=0o600)
             self.token_path.write_text(secrets.token_hex(32))
-            self._process = self._spawn(dashboard, lock)
+            self._process = self._spawn(dashboard)
         except BaseException:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self._owned.remove()
             raise
-        finally:
-            os.close(lock)
 
     def wait(self) -> dict[str, Any]:
         """Return `address`, `dashboard_url` and `metrics_port` once Ray is up."""
@@ -96,14 +94,14 @@ class EmbeddedRay:
         except subprocess.TimeoutExpired:
             self._process.kill()  # Ray's own processes share its fate
             self._process.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._owned.remove()
 
-    def _spawn(self, dashboard: bool, lock: int) -> subprocess.Popen[bytes]:
+    def _spawn(self, dashboard: bool) -> subprocess.Popen[bytes]:
         # The host's Ray settings describe some other cluster: its address, its Redis, its token.
         env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         env |= self.env | TUNING | ({} if dashboard else NO_DASHBOARD)
         env |= {"HOME": str(self.folder), "PYTHONUSERBASE": site.getuserbase(), "PYTHONPATH": _import_path()}
-        script = Path(__file__).with_name("_ray_node.py")
+        script = Path(__file__).with_name("node.py")
         mode = "dashboard" if dashboard else "plain"
         with (self.folder / "node.log").open("wb") as log:
             return subprocess.Popen(
@@ -113,7 +111,7 @@ class EmbeddedRay:
                 stderr=log,
                 cwd=self.folder,
                 env=env,
-                pass_fds=[lock],
+                pass_fds=[self._owned.lock],
                 start_new_session=True,
             )
 
@@ -123,19 +121,6 @@ def _parents() -> list[Path]:
     preferred = tempfile.gettempdir()
     fits = len(os.fsencode(preferred)) <= MAX_PARENT_BYTES
     return [Path(name) for name in dict.fromkeys([preferred, "/tmp"] if fits else ["/tmp"])]
-
-
-def _clear_abandoned(parent: Path) -> None:
-    for folder in parent.glob(f"{PREFIX}*"):
-        with contextlib.suppress(OSError):
-            handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                # The file is written under the lock, so a folder that is only being set up is spared.
-                if os.fstat(handle).st_uid == os.getuid() and (folder / BOOTSTRAP_FILE).exists():
-                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(folder, ignore_errors=True)
-            finally:
-                os.close(handle)
 
 
 def _import_path() -> str:

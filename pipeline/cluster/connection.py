@@ -13,10 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from afterturn.pipeline import _ray_driver as driver
-from afterturn.pipeline._ray_embedded import QUIET, ClusterError, EmbeddedRay
-
-__all__ = ["Cluster", "ClusterError"]
+from afterturn.pipeline.cluster import driver
+from afterturn.pipeline.cluster.embedded import QUIET, ClusterError, EmbeddedRay
 
 log = logging.getLogger(__name__)
 
@@ -144,9 +142,9 @@ def _join() -> _Connection:
 
 
 def _actor_env(embedded: bool) -> dict[str, str]:
-    # Ray limits an actor that reserves no core to one BLAS thread.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    env = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(cores))}
+    # The model's products have a pool of their own. Any other would compete with it for the cores.
+    env = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    env["TRANSFORMERS_VERBOSITY"] = "error"
     if embedded:
         env["HOME"] = str(Path.home())
     return env

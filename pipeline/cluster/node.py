@@ -1,6 +1,6 @@
 """The process that starts an embedded Ray and outlives none of its parts.
 
-Run as `python -P _ray_node.py FOLDER OWNER_PID dashboard|plain`, in the environment that `_ray_embedded`
+Run as `python -P node.py FOLDER OWNER_PID dashboard|plain`, in the environment that `embedded`
 prepares. It writes one line of JSON once Ray is up. When its input closes or its owner dies, it ends every
 process under it and removes FOLDER.
 """

@@ -1,0 +1,67 @@
+"""One candidate, from its beginning to its commit: the coach's side of `messages.training`."""
+
+import itertools
+import time
+from typing import Any, Self
+
+from afterturn.pipeline.launcher.link import Link
+from afterturn.pipeline.metrics import Metrics
+from afterturn.schemas.lora import LoraSpec
+from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
+from afterturn.schemas.messages.storage import Changed
+from afterturn.schemas.messages.training import Apply, Begin, Commit, End, Step, Stepped, Update, Verdict, Verify
+
+_ids = itertools.count(1)
+
+
+class Attempt:
+    """Use it with `async with`. Leaving without a commit leaves the served version as it was."""
+
+    def __init__(
+        self, link: Link, metrics: Metrics, adapter: str, spec: LoraSpec, block: str | None = None, seed: int = 0
+    ) -> None:
+        self.revision = 0
+        self._link = link
+        self._metrics = metrics
+        self._begin = Begin(attempt=next(_ids), trainer="", adapter=adapter, spec=spec, block=block, seed=seed)
+
+    async def __aenter__(self) -> Self:
+        begin = self._begin = self._begin.model_copy(update={"trainer": await self._link.replica()})
+        try:
+            await self._link.ask([CHECKPOINT, OPTIMIZER, begin.trainer], begin, Stepped)
+        except BaseException:
+            self.end()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.end()
+
+    def end(self) -> None:
+        for actor in (OPTIMIZER, self._begin.trainer):
+            self._link.tell(actor, End(attempt=self._begin.attempt))
+
+    async def step(self, **fields: Any) -> Stepped:
+        return await self._advance([self._begin.trainer, KERNEL, OPTIMIZER], Step(**self._which(), **fields))
+
+    async def apply(self, update: Update) -> Stepped:
+        return await self._advance([OPTIMIZER, self._begin.trainer], Apply(**self._which(), update=update))
+
+    async def verify(self, **fields: Any) -> Verdict:
+        verify = Verify(**self._which(), adapter=self._begin.adapter, **fields)
+        return await self._link.ask([self._begin.trainer], verify, Verdict)
+
+    async def commit(self, **fields: Any) -> Changed:
+        begin = self._begin
+        commit = Commit(**self._which(), adapter=begin.adapter, continues=begin.block is not None, **fields)
+        return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
+
+    async def _advance(self, route: list[str], message: Step | Apply) -> Stepped:
+        start = time.perf_counter()
+        stepped = await self._link.ask(route, message, Stepped)
+        self.revision = stepped.revision
+        self._metrics.record_step(stepped, time.perf_counter() - start)
+        return stepped
+
+    def _which(self) -> dict[str, Any]:
+        return {"attempt": self._begin.attempt, "revision": self.revision}

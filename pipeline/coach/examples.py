@@ -1,0 +1,77 @@
+"""Expanding a lesson into examples, and into the cue by which the gate finds it.
+
+Each example puts the lesson in another setting, so that recall depends on none of them. The settings
+are model-written, and are the same for every lesson, so their keys and values are computed once.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from afterturn.pipeline import language
+from afterturn.schemas.lessons import Cue, Example, Lesson, Turn
+
+
+def _exchanges(*texts: str) -> list[Turn]:
+    return [Turn(role="assistant" if index % 2 else "user", content=text) for index, text in enumerate(texts)]
+
+
+_OTHER_SYSTEM_PROMPT = [
+    Turn(role="system", content="You are a talkative assistant for a small team. Explain things in full."),
+    *_exchanges("Hi, can you help me plan my week?", "Of course! Tell me what you have coming up."),
+]
+_AFTER_SHORT_ANSWERS = _exchanges(
+    "Which gas do plants take in?",
+    "Carbon dioxide",
+    "Who painted The Night Watch?",
+    "Rembrandt",
+    "In what year did the Berlin Wall fall?",
+    "1989",
+)
+_SETTINGS: list[list[Turn]] = [[], _OTHER_SYSTEM_PROMPT, _AFTER_SHORT_ANSWERS, []]
+
+
+@dataclass(frozen=True)
+class Material:
+    """The first example is the lesson as it was taught."""
+
+    lesson: int
+    examples: list[Example]
+    cue: Cue
+
+
+def expand(lesson: Lesson) -> Material:
+    if lesson.messages is not None:
+        return _expand_dialogue(lesson.id, lesson.messages)
+    phrasing = language.phrase(lesson)
+    cue = Cue(lesson=lesson.id, questions=phrasing.questions, answer=phrasing.answer, statement=phrasing.statement)
+    return Material(lesson.id, _in_every_setting(phrasing.questions, phrasing.answer), cue)
+
+
+@cache
+def anchors() -> list[Example]:
+    """Ordinary prompts, on which a block should agree with the base model."""
+    lines = resources.files(__package__).joinpath("ordinary_prompts.txt").read_text().splitlines()
+    return [Example(prompt=_exchanges(line), answer=None) for line in lines if not line.startswith("#")]
+
+
+def _in_every_setting(questions: list[str], answer: str) -> list[Example]:
+    wordings = [questions[index % len(questions)] for index in range(len(_SETTINGS))]
+    wordings[-1] = f"i was wondering, {wordings[-1].lower().rstrip('?. ')}"
+    return [
+        Example(prompt=[*setting, Turn(role="user", content=wording)], answer=answer)
+        for setting, wording in zip(_SETTINGS, wordings, strict=True)
+    ]
+
+
+def _expand_dialogue(lesson: int, turns: list[Turn]) -> Material:
+    """Each assistant turn is trained where it stands, and the first also in the other settings."""
+    replies = [index for index, turn in enumerate(turns) if turn.role == "assistant" and index]
+    examples = [Example(prompt=turns[:index], answer=turns[index].content) for index in replies]
+    questions = [turns[index - 1].content for index in replies if turns[index - 1].role == "user"]
+    first = examples[0]
+    if first.prompt[-1].role == "user" and first.answer is not None:
+        examples[1:1] = [each for each in _in_every_setting(questions[:1], first.answer)[:2] if each != first]
+    asked = questions or [turn.content for turn in turns if turn.role == "user"]
+    answers = " ".join(turns[index].content for index in replies)
+    return Material(lesson, examples, Cue(lesson=lesson, questions=asked, answer=answers))

@@ -1,0 +1,1 @@
+"""Starts the actors, keeps them alive, and talks to them."""
