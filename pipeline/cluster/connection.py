@@ -68,6 +68,12 @@ class Cluster:
             _shared.users += 1
             return cls(_shared)
 
+    def this_node(self) -> tuple[str, str]:
+        """Ray's id for the node that this process is on, and the address at which other nodes reach it."""
+        import ray
+
+        return ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address()
+
     def close(self) -> None:
         """Let go. The last close ends an embedded Ray; no close ends any other. Safe to repeat."""
         global _shared

@@ -1,0 +1,31 @@
+"""afterturn's Python interface. The names in `__all__` are public, and every module below is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from afterturn.pipeline.client import *  # noqa: F403
+
+__all__ = [  # noqa: F405
+    "Adapter",
+    "AfterturnError",
+    "Busy",
+    "Conflict",
+    "Event",
+    "InvalidInput",
+    "Lesson",
+    "LessonFailed",
+    "NotFound",
+    "Pipeline",
+    "Reply",
+    "StorageError",
+    "Unavailable",
+    "Version",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `afterturn --help` does not wait for them."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.client"), name)

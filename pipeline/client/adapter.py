@@ -1,0 +1,124 @@
+"""One agent's memory."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
+from afterturn.pipeline.client.subscription import Subscription
+from afterturn.pipeline.client.teaching import Teaching
+from afterturn.pipeline.client.transport import Transport
+from afterturn.schemas.api import adapter_name
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.versions import Version
+
+Messages = Sequence[Mapping[str, Any]]
+
+_CHAT = "/v1/chat/completions"
+_CHAT_OPTIONS = {
+    *("learn", "gate", "max_tokens", "temperature", "top_p", "seed", "stop"),
+    *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
+}
+_POLL_SECONDS = 30.0
+
+
+class Adapter:
+    """Get one from `Pipeline.adapter`. It is safe from threads, and can be passed to a Ray actor."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.name = adapter_name(name, allow_base=True)
+        self._transport = transport
+        self._route = f"/v1/adapters/{quote(name)}"
+
+    def __repr__(self) -> str:
+        return f"Adapter({self.name!r})"
+
+    def chat(self, messages: str | Messages, **options: Any) -> Reply:
+        """Keeps no history. The options are those of the chat route, such as `learn` and `max_tokens`."""
+        body = self._transport.call("POST", _CHAT, self._chat_body(messages, options))
+        choice = body["choices"][0]
+        return reply_from(choice["message"]["content"], choice["finish_reason"], body["afterturn"], body["usage"])
+
+    def stream(self, messages: str | Messages, **options: Any) -> ReplyStream:
+        body = self._chat_body(messages, options) | {"stream": True, "stream_options": {"include_usage": True}}
+        return ReplyStream(self._transport.open("POST", _CHAT, body))
+
+    def teach(
+        self,
+        statement: str | None = None,
+        *,
+        question: str | None = None,
+        answer: str | None = None,
+        messages: Messages | None = None,
+    ) -> Teaching:
+        """Teach a statement, a question and its answer, or a dialogue. It is durable when this returns."""
+        return self.teach_many([{"statement": statement, "question": question, "answer": answer, "messages": messages}])
+
+    def teach_many(self, lessons: Iterable[Mapping[str, Any]]) -> Teaching:
+        """Each has the keys of `teach`. All are recorded or none, and `undo` takes them back together."""
+        body = self._transport.call("POST", f"{self._route}/lessons", {"lessons": [dict(each) for each in lessons]})
+        return Teaching(self._transport, f"{self._route}/wait", _lessons(body))
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Returns once all that was taught, said or forgotten so far is served."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            seconds = min(max(deadline - time.monotonic(), 0), _POLL_SECONDS)
+            if self._transport.call("POST", f"{self._route}/wait", {"seconds": seconds})["settled"]:
+                return
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"adapter {self.name} is still learning after {timeout:g} s")
+
+    def lessons(self, status: str | None = None) -> list[Lesson]:
+        return _lessons(self._transport.call("GET", f"{self._route}/lessons", status=status))
+
+    def forget(self, lesson: int, *, purge: bool = False) -> Lesson:
+        """`purge` also erases its text, and the versions that held it."""
+        route = f"{self._route}/lessons/{quote(str(lesson), safe='')}"
+        return _lessons(self._transport.call("DELETE", route, purge=purge))[0]
+
+    def versions(self) -> list[Version]:
+        return [Version(**each) for each in self._transport.call("GET", f"{self._route}/versions")["versions"]]
+
+    def rollback(self, version: int) -> int:
+        """Serves that version's weights again, as a new version, whose number is returned."""
+        return int(self._transport.call("POST", f"{self._route}/rollback", {"version": version})["version"])
+
+    def undo(self) -> list[Lesson]:
+        """Takes back the last teaching, rollback or reset. Returns the lessons whose status changed."""
+        return _lessons(self._transport.call("POST", f"{self._route}/undo"))
+
+    def reset(self, *, purge: bool = False) -> int:
+        """Back to the base model, as a new version. Only with `purge` is it for good."""
+        return int(self._transport.call("POST", f"{self._route}/reset", {"purge": purge})["version"])
+
+    def info(self) -> dict[str, Any]:
+        """Its `version`, its `learn_from_turns` setting, and its `lessons` counted by status."""
+        return dict(self._transport.call("GET", self._route))
+
+    def configure(self, *, learn_from_turns: bool | None) -> None:
+        """Stored with the adapter. None follows the config."""
+        self._transport.call("PATCH", self._route, {"learn_from_turns": learn_from_turns})
+
+    def copy(self, name: str) -> "Adapter":
+        self._transport.call("POST", f"{self._route}/copy", {"to": name})
+        return Adapter(self._transport, name)
+
+    def delete(self) -> None:
+        """Erases its lessons and versions for good."""
+        self._transport.call("DELETE", self._route)
+
+    def events(self) -> Subscription:
+        return Subscription(self._transport.open("GET", "/v1/events", adapter=self.name))
+
+    def _chat_body(self, messages: str | Messages, options: dict[str, Any]) -> dict[str, Any]:
+        if unknown := set(options) - _CHAT_OPTIONS:
+            raise InvalidInput(f"there is no option {min(unknown)}; there are {', '.join(sorted(_CHAT_OPTIONS))}")
+        turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        return {"model": self.name, "messages": turns, **options}
+
+
+def _lessons(body: dict[str, Any]) -> list[Lesson]:
+    return [Lesson(**each) for each in body["lessons"]]

@@ -1,0 +1,82 @@
+"""A reply, whole or as it is written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from afterturn.pipeline.client.transport import Stream
+from afterturn.schemas.errors import Unavailable
+from afterturn.schemas.lessons import Lesson
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    # "stop", or "length" if a limit cut it short.
+    finish_reason: str
+    # The version that answered, and whether its weights were applied: if not, this is the base model.
+    version: int
+    applied: bool
+    # The lesson that the gate opened for.
+    lesson: int | None
+    # What the turn taught. These are durable, and are learned in the background.
+    lessons: list[Lesson]
+    learning_error: str | None
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def reply_from(text: str, reason: str, about: dict[str, Any], usage: dict[str, Any]) -> Reply:
+    return Reply(
+        text=text,
+        finish_reason=reason,
+        version=about["version"],
+        applied=about["applied"],
+        lesson=about["lesson"],
+        lessons=[Lesson(**lesson) for lesson in about["lessons"]],
+        learning_error=about["learning_error"],
+        prompt_tokens=usage["prompt_tokens"],
+        completion_tokens=usage["completion_tokens"],
+        cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
+    )
+
+
+class ReplyStream:
+    """Iterate for the pieces of text. Closing it stops the reply."""
+
+    def __init__(self, chunks: Stream) -> None:
+        self._chunks = chunks
+        self._about = next(chunks)["afterturn"]
+        self._pieces: list[str] = []
+        self._reason = ""
+        self._usage: dict[str, Any] | None = None
+
+    def __iter__(self) -> Iterator[str]:
+        for chunk in self._chunks:
+            self._usage = chunk.get("usage")
+            for choice in chunk["choices"]:
+                self._reason = choice["finish_reason"] or self._reason
+                if piece := choice["delta"].get("content"):
+                    self._pieces.append(piece)
+                    yield piece
+
+    def result(self) -> Reply:
+        """Reads what is left, and returns the whole reply."""
+        for _ in self:
+            pass
+        if self._usage is None:
+            raise Unavailable("the reply was stopped before its end")
+        return reply_from("".join(self._pieces), self._reason, self._about, self._usage)
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,31 @@
+"""From what a user teaches on purpose to the drafts that are recorded."""
+
+from collections.abc import Sequence
+
+from afterturn.pipeline import language
+from afterturn.schemas.api import LessonBody
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Draft
+
+
+def drafts_of(lessons: Sequence[LessonBody], max_characters: int) -> list[Draft]:
+    for index, lesson in enumerate(lessons):
+        texts = [lesson.question, lesson.answer, lesson.statement, *(turn.content for turn in lesson.messages or [])]
+        if (size := sum(len(text or "") for text in texts)) > max_characters:
+            raise InvalidInput(
+                f"lesson {index + 1} has {size} characters and the limit is {max_characters}: "
+                "split it, or raise limits.lesson_characters"
+            )
+    return [draft for lesson in lessons for draft in _drafts(lesson)]
+
+
+def _drafts(lesson: LessonBody) -> list[Draft]:
+    if lesson.statement is not None:
+        return language.drafts_from_statement(lesson.statement)
+    question, answer, turns = lesson.question, lesson.answer, lesson.messages or []
+    if [turn.role for turn in turns] == ["user", "assistant"]:
+        question, answer = (turn.content.strip() for turn in turns)
+    if question is not None:
+        return [Draft(kind="question", question=question, answer=answer, topic=language.question_topic(question))]
+    asked = " / ".join(turn.content for turn in turns if turn.role == "user")
+    return [Draft(kind="dialogue", messages=turns, topic=language.question_topic(asked))]

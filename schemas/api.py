@@ -1,0 +1,92 @@
+"""The bodies of afterturn's own HTTP routes."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Turn
+
+BASE = "base"
+DEFAULT_ADAPTER = "default"
+
+_NAME = re.compile(r"\w[\w.:@+-]{0,63}")
+# SQLite's and msgpack's integers end somewhere.
+Id = Annotated[int, Field(ge=0, lt=2**62, strict=True)]
+
+
+def adapter_name(name: str, allow_base: bool = False) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{str(name)[:80]!r} is no adapter name: use up to 64 letters, digits and ._:@+- "
+            "and start with a letter or digit"
+        )
+    if name == BASE and not allow_base:
+        raise InvalidInput(f"{BASE!r} is the base model, which never learns: name an adapter")
+    return name
+
+
+def _number_as_text(value: Any) -> Any:
+    return str(value) if type(value) in (int, float) else value
+
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_number_as_text)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class LessonBody(Body):
+    question: Words | None = None
+    answer: Words | None = None
+    statement: Words | None = None
+    messages: list[Turn] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        given = {name for name, value in self if value is not None}
+        if given in ({"question"}, {"answer"}):
+            raise ValueError("a question needs an answer" if self.question else "an answer needs a question")
+        if given not in ({"question", "answer"}, {"statement"}, {"messages"}):
+            raise ValueError("a lesson is a question and an answer, or a statement, or messages")
+        if self.messages is not None:
+            roles = [turn.role for turn in self.messages]
+            if "user" not in roles or "assistant" not in roles[roles.index("user") :]:
+                raise ValueError("messages need a user turn with an assistant turn after it")
+            if any(turn.role in ("user", "assistant") and not turn.content.strip() for turn in self.messages):
+                raise ValueError("messages have an empty turn")
+        return self
+
+
+class TeachBody(Body):
+    lessons: Annotated[list[LessonBody], Field(min_length=1)]
+    wait: bool = False
+
+
+class WaitBody(Body):
+    """With no lessons, waits until the adapter has no work left."""
+
+    lessons: list[Id] | None = None
+    seconds: Annotated[float, Field(ge=0, le=3600)] = 30.0
+
+
+class RollbackBody(Body):
+    version: Id
+
+
+class ResetBody(Body):
+    purge: bool = False
+
+
+class CopyBody(Body):
+    to: str
+
+
+class SettingsBody(Body):
+    learn_from_turns: bool | None
+
+
+class LearningRateBody(Body):
+    learning_rate: Annotated[float, Field(gt=0)]
