@@ -1,6 +1,6 @@
 """Times a model on the tuned CPU path and on MLX as installed, each in a process of its own.
 
-    python benchmarks/cpu_path.py [--model NAME] [--paths tuned float32 installed]
+python benchmarks/cpu_path.py [--model NAME] [--paths tuned float32 installed]
 """
 
 import argparse

@@ -83,7 +83,9 @@ class Core:
             "ends_with_last_client": self.ends_with_last_client,
             **self.addresses,
             "actors": actors,
-            "adapters": {name: info.model_dump(exclude={"name"}) for name, info in self.ledger.adapters.items()},
+            "adapters": {
+                name: info.model_dump(exclude={"name"}) for name, info in self.ledger.adapters.items()
+            },
             "metrics": self.metrics.latest,
             "warnings": list(dict.fromkeys([*warnings, *map(str, self.ledger.stalled.values())])),
             "config": self.briefing.config.model_dump(),

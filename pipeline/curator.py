@@ -29,7 +29,9 @@ class Curator:
         self._limits = config.limits
 
     async def teach(self, adapter: str, lessons: Sequence[LessonBody]) -> Changed:
-        return await self.record(adapter, await asyncio.to_thread(drafts_of, lessons, self._limits.lesson_characters))
+        return await self.record(
+            adapter, await asyncio.to_thread(drafts_of, lessons, self._limits.lesson_characters)
+        )
 
     async def record(self, adapter: str, drafts: list[Draft]) -> Changed:
         self.recording += 1
@@ -52,7 +54,9 @@ class Curator:
         while True:
             base = self._ledger.info(adapter).version
             try:
-                return await self._link.store(storage.Rollback(adapter=adapter, version=version, base=base), Changed)
+                return await self._link.store(
+                    storage.Rollback(adapter=adapter, version=version, base=base), Changed
+                )
             except Conflict:
                 since = [each for each in await self.versions(adapter) if each.version > base]
                 if not since or any(each.cause not in _COACHED for each in since):
@@ -68,10 +72,14 @@ class Curator:
         return changed
 
     async def configure(self, adapter: str, learn_from_turns: bool | None) -> Changed:
-        return await self._link.store(storage.Configure(adapter=adapter, learn_from_turns=learn_from_turns), Changed)
+        return await self._link.store(
+            storage.Configure(adapter=adapter, learn_from_turns=learn_from_turns), Changed
+        )
 
     async def copy(self, source: str, adapter: str) -> Changed:
-        return await self._link.ask([CHECKPOINT], storage.CopyAdapter(source=source, adapter=adapter), Changed)
+        return await self._link.ask(
+            [CHECKPOINT], storage.CopyAdapter(source=source, adapter=adapter), Changed
+        )
 
     async def delete(self, adapter: str) -> None:
         await self._link.ask([CHECKPOINT], storage.DeleteAdapter(adapter=adapter), Done)

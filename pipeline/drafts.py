@@ -10,7 +10,12 @@ from afterturn.schemas.lessons import Draft
 
 def drafts_of(lessons: Sequence[LessonBody], max_characters: int) -> list[Draft]:
     for index, lesson in enumerate(lessons):
-        texts = [lesson.question, lesson.answer, lesson.statement, *(turn.content for turn in lesson.messages or [])]
+        texts = [
+            lesson.question,
+            lesson.answer,
+            lesson.statement,
+            *(turn.content for turn in lesson.messages or []),
+        ]
         if (size := sum(len(text or "") for text in texts)) > max_characters:
             raise InvalidInput(
                 f"lesson {index + 1} has {size} characters and the limit is {max_characters}: "
@@ -26,6 +31,8 @@ def _drafts(lesson: LessonBody) -> list[Draft]:
     if [turn.role for turn in turns] == ["user", "assistant"]:
         question, answer = (turn.content.strip() for turn in turns)
     if question is not None:
-        return [Draft(kind="question", question=question, answer=answer, topic=language.question_topic(question))]
+        return [
+            Draft(kind="question", question=question, answer=answer, topic=language.question_topic(question))
+        ]
     asked = " / ".join(turn.content for turn in turns if turn.role == "user")
     return [Draft(kind="dialogue", messages=turns, topic=language.question_topic(asked))]

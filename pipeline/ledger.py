@@ -32,7 +32,9 @@ class Ledger:
 
     def due(self) -> list[str]:
         """The adapters that have work for the coach."""
-        return [name for name, info in self.adapters.items() if info.lessons.get("pending") or info.stale_blocks]
+        return [
+            name for name, info in self.adapters.items() if info.lessons.get("pending") or info.stale_blocks
+        ]
 
     async def refresh(self, check_files: bool = False) -> None:
         self.outdated = False
@@ -67,7 +69,9 @@ class Ledger:
             change = self._change
             if waiting is not None:
                 # They are learned in order, so the others need no look until the last is done.
-                waiting = waiting if await self._pending(name, waiting[-1:]) else await self._pending(name, waiting)
+                waiting = (
+                    waiting if await self._pending(name, waiting[-1:]) else await self._pending(name, waiting)
+                )
             if name not in self.due() if waiting is None else not waiting:
                 return True
             if name in self.stalled:
@@ -81,7 +85,9 @@ class Ledger:
         return (await self._link.store(query, Lessons)).lessons
 
     async def _pending(self, name: str, ids: list[int]) -> list[int]:
-        return [each.id for each in await self.lessons(ListLessons(adapter=name, ids=ids, statuses=["pending"]))]
+        return [
+            each.id for each in await self.lessons(ListLessons(adapter=name, ids=ids, statuses=["pending"]))
+        ]
 
     def _note(self, changed: Changed) -> None:
         info, before = changed.adapter, self.info(changed.adapter.name)

@@ -54,7 +54,10 @@ class Metrics:
             write(value, label)
 
     def record_step(self, stepped: Stepped, seconds: float) -> None:
-        stages = stepped.seconds | {"transport": max(seconds - sum(stepped.seconds.values()), 0), "total": seconds}
+        stages = stepped.seconds | {
+            "transport": max(seconds - sum(stepped.seconds.values()), 0),
+            "total": seconds,
+        }
         for stage, spent in stages.items():
             self.record("step_seconds", spent, stage)
         if "optimizer" in stages:
@@ -67,7 +70,9 @@ class Metrics:
         for name, member in roster.members.items():
             self.record("actor_restarts", member.restarts, name)
             self.record("actor_up", roster.is_up(name), name)
-        self.record("kernel_compiles", sum(each.beat.report.get("compiles", 0) for each in roster.members.values()))
+        self.record(
+            "kernel_compiles", sum(each.beat.report.get("compiles", 0) for each in roster.members.values())
+        )
 
     def text(self) -> bytes:
         return prometheus.generate_latest(self._registry)
@@ -75,7 +80,9 @@ class Metrics:
     def _own(self, name: str, metric: _Metric) -> Callable[[float, str | None], None]:
         options: dict[str, Any] = {"buckets": _SECONDS} if metric.kind == "Histogram" else {}
         labels, verb = [metric.label] if metric.label else [], _VERBS[metric.kind]
-        made = getattr(prometheus, metric.kind)(f"afterturn_{name}", metric.help, labels, registry=self._registry, **options)
+        made = getattr(prometheus, metric.kind)(
+            f"afterturn_{name}", metric.help, labels, registry=self._registry, **options
+        )
         return lambda value, label: getattr(made.labels(label) if label else made, verb)(value)
 
     @staticmethod

@@ -35,7 +35,9 @@ class Opening:
 
 
 class Turns:
-    def __init__(self, link: Link, ledger: Ledger, curator: Curator, metrics: Metrics, config: Config) -> None:
+    def __init__(
+        self, link: Link, ledger: Ledger, curator: Curator, metrics: Metrics, config: Config
+    ) -> None:
         self.under_way = 0
         self._link = link
         self._ledger = ledger
@@ -47,7 +49,9 @@ class Turns:
         choices = (override, self._ledger.info(adapter).learn_from_turns, self._config.learning.from_turns)
         return adapter != BASE and next(choice for choice in choices if choice is not None)
 
-    async def take(self, request: Generate, learn: bool | None) -> AsyncGenerator[Opening | Text | Finished, None]:
+    async def take(
+        self, request: Generate, learn: bool | None
+    ) -> AsyncGenerator[Opening | Text | Finished, None]:
         """The request's version is filled in here. Closing the generator stops the reply."""
         if self.under_way >= (limit := self._config.limits.concurrent_replies):
             raise Busy(f"{limit} replies are under way, which is limits.concurrent_replies; try again")

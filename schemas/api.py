@@ -31,7 +31,9 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_number_as_text)]
+Words = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_number_as_text)
+]
 
 
 class Body(BaseModel):

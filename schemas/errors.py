@@ -95,6 +95,14 @@ def explain(error: ValidationError) -> str:
 
 
 def error_from_code(code: str, message: str) -> AfterturnError:
-    kinds: tuple[type[AfterturnError], ...] = (InvalidInput, NotFound, Conflict, Busy, Unavailable, StorageError, Damaged)
+    kinds: tuple[type[AfterturnError], ...] = (
+        InvalidInput,
+        NotFound,
+        Conflict,
+        Busy,
+        Unavailable,
+        StorageError,
+        Damaged,
+    )
     kinds += (Forbidden, Unauthorized, TooLarge)
     return next((kind for kind in kinds if kind.code == code), AfterturnError)(message)

@@ -10,7 +10,17 @@ from afterturn.schemas.lora import LoraSpec
 FORMAT = 1
 
 VersionCause = Literal[
-    "learn", "repair", "rebuild", "train", "forget", "rollback", "undo", "reset", "recovery", "relearn", "copy"
+    "learn",
+    "repair",
+    "rebuild",
+    "train",
+    "forget",
+    "rollback",
+    "undo",
+    "reset",
+    "recovery",
+    "relearn",
+    "copy",
 ]
 
 

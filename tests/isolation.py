@@ -140,7 +140,9 @@ def _outward_sockets() -> Iterator[str]:
             for line in Path("/proc/net", kind).read_text().splitlines()[1:]:
                 host, port = line.split()[1].split(":")
                 # The kernel prints each 32-bit word of the address in the machine's byte order.
-                packed = b"".join(int(word, 16).to_bytes(4, sys.byteorder) for word in re.findall(".{8}", host))
+                packed = b"".join(
+                    int(word, 16).to_bytes(4, sys.byteorder) for word in re.findall(".{8}", host)
+                )
                 if not _is_loopback(packed):
                     yield f"{kind} socket on {ipaddress.ip_address(packed)} port {int(port, 16)}"
 

@@ -85,7 +85,9 @@ than first been call who its now find long day get made may you yes know tell me
 work works city capital country river color favorite sister brother friend dog cat team port database server
 staging run runs called answer question helpful hello please thanks actually remember blue red green new old
 """
-_OPENINGS = "What Who Where Which When How Why The My Our Your It Is Tell Hello You No Yes system user assistant"
+_OPENINGS = (
+    "What Who Where Which When How Why The My Our Your It Is Tell Hello You No Yes system user assistant"
+)
 
 
 def build(kind: str, folder: Path) -> Path:

@@ -89,7 +89,9 @@ class Adapter:
         number = int(self._column("last_version")) + 1
         manifest = self._new_manifest(number, entries, steps)
         count = len(manifest.lessons)
-        record = Version(version=number, created=time.time(), cause=cause, lessons=count, steps=steps, **about)
+        record = Version(
+            version=number, created=time.time(), cause=cause, lessons=count, steps=steps, **about
+        )
         self.history.add(record, manifest)
         self.set(version=number, last_version=number)
         self._served = manifest
@@ -104,10 +106,14 @@ class Adapter:
 
     def set(self, **columns: Any) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self._database.sql.execute(f"UPDATE adapters SET {assignments} WHERE id = ?", (*columns.values(), self._row))
+        self._database.sql.execute(
+            f"UPDATE adapters SET {assignments} WHERE id = ?", (*columns.values(), self._row)
+        )
 
     def _column(self, name: str) -> Any:
-        return self._database.sql.execute(f"SELECT {name} FROM adapters WHERE id = ?", (self._row,)).fetchone()[0]
+        return self._database.sql.execute(
+            f"SELECT {name} FROM adapters WHERE id = ?", (self._row,)
+        ).fetchone()[0]
 
     def _new_manifest(self, version: int, entries: list[Entry], steps: int) -> Manifest:
         config = self._config.model_dump()

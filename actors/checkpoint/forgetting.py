@@ -25,7 +25,9 @@ def forget(adapter: Adapter, lesson: int, purge: bool) -> Changed:
 def erase_all(adapter: Adapter) -> Changed:
     with adapter.change():
         older = [each.version for each in adapter.history.all()]
-        adapter.lessons.purge(adapter.lessons.ids("pending", "learned", "failed", "superseded", "undone", "forgotten"))
+        adapter.lessons.purge(
+            adapter.lessons.ids("pending", "learned", "failed", "superseded", "undone", "forgotten")
+        )
         adapter.publish("reset", [], 0)
         adapter.history.drop(older)
     return adapter.changed()

@@ -22,7 +22,9 @@ class History:
         self._folder = folder
 
     def all(self) -> list[Version]:
-        rows = self._sql.execute("SELECT record FROM versions WHERE adapter = ? ORDER BY version", (self._adapter,))
+        rows = self._sql.execute(
+            "SELECT record FROM versions WHERE adapter = ? ORDER BY version", (self._adapter,)
+        )
         return [Version.model_validate_json(row[0]) for row in rows]
 
     def get(self, version: int) -> Version:
@@ -41,7 +43,8 @@ class History:
     def mark_damaged(self, version: int) -> None:
         record = self.get(version).model_copy(update={"damaged": True}).model_dump_json()
         self._sql.execute(
-            "UPDATE versions SET record = ? WHERE adapter = ? AND version = ?", (record, self._adapter, version)
+            "UPDATE versions SET record = ? WHERE adapter = ? AND version = ?",
+            (record, self._adapter, version),
         )
 
     def drop(self, versions: Iterable[int]) -> None:

@@ -80,7 +80,8 @@ class Home:
                 )
             with self.database.transaction():
                 self.database.sql.execute(
-                    "INSERT INTO adapters (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET deleted = 0", (name,)
+                    "INSERT INTO adapters (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET deleted = 0",
+                    (name,),
                 )
         return self.adapter(name)
 

@@ -33,7 +33,9 @@ def commit(adapter: Adapter, snapshot: Snapshot) -> Changed:
             stale=inherited is not None and inherited.stale,
             always=asked.always,
         )
-        others = without((each for each in served.entries if each is not old), {*asked.lessons, *asked.supersedes})
+        others = without(
+            (each for each in served.entries if each is not old), {*asked.lessons, *asked.supersedes}
+        )
         steps = served.steps + snapshot.steps_taken
         version = adapter.publish(asked.cause, [*others, entry], steps, changed=asked.learned, **undo)
         adapter.lessons.mark(asked.learned, "learned", version=version)

@@ -112,7 +112,9 @@ class Lessons:
             return None
         if overruled_in_batch:
             return int(row["id"])
-        newer = draft.topic and self._select("id", f"topic = ? AND id > ? AND +{_LIVE}", draft.topic, row["id"])
+        newer = draft.topic and self._select(
+            "id", f"topic = ? AND id > ? AND +{_LIVE}", draft.topic, row["id"]
+        )
         return None if row["status"] == "superseded" or (newer and newer.fetchone()) else int(row["id"])
 
     def _highest(self, column: str) -> int:
@@ -124,7 +126,9 @@ class Lessons:
 
     def _lesson(self, row: sqlite3.Row) -> Lesson:
         columns = ("id", "status", "created", "batch", "version", "superseded_by", "error")
-        return Lesson(**orjson.loads(row["draft"]), **{name: row[name] for name in columns}, adapter=self._name)
+        return Lesson(
+            **orjson.loads(row["draft"]), **{name: row[name] for name in columns}, adapter=self._name
+        )
 
 
 def _fingerprint(draft: Draft) -> str:

@@ -30,7 +30,9 @@ def undo(adapter: Adapter) -> Changed:
         return adapter.changed(sorted(waiting))
     if last["undo_to"] is None:
         forgot = adapter.version and adapter.history.get(adapter.version).cause == "forget"
-        raise InvalidInput("forgetting cannot be undone: teach it again" if forgot else "there is nothing to undo")
+        raise InvalidInput(
+            "forgetting cannot be undone: teach it again" if forgot else "there is nothing to undo"
+        )
     target = _usable(adapter, last["undo_to"])
     before = adapter.history.get(target.version) if target.version else None
     with adapter.change():

@@ -46,7 +46,9 @@ class CheckpointService(Service):
             case storage.ListAdapters():
                 return storage.Adapters(adapters=[home.peek(name).info() for name in home.names()])
             case storage.ListLessons(adapter=name):
-                return storage.Lessons(lessons=home.adapter(name).lessons.find(message) if home.has(name) else [])
+                return storage.Lessons(
+                    lessons=home.adapter(name).lessons.find(message) if home.has(name) else []
+                )
             case storage.ListVersions(adapter=name):
                 return storage.Versions(versions=home.adapter(name).history.all() if home.has(name) else [])
             case storage.ListEntries(adapter=name) if not home.has(name):
@@ -63,7 +65,9 @@ class CheckpointService(Service):
             case storage.RecordLessons():
                 return home.record(message.adapter, message.drafts)
             case Snapshot(commit=commit):
-                adapter = home.create(commit.adapter) if commit.cause == "train" else home.adapter(commit.adapter)
+                adapter = (
+                    home.create(commit.adapter) if commit.cause == "train" else home.adapter(commit.adapter)
+                )
                 changed = learning.commit(adapter, message)
                 home.database.keep_reserve()
                 return changed
@@ -79,7 +83,11 @@ class CheckpointService(Service):
                 return restoring.undo(adapter) if version is None else restoring.rollback(adapter, version)
             case storage.Reset(adapter=name):
                 adapter = home.adapter(name)
-                return self._scrubbed(forgetting.erase_all(adapter)) if message.purge else restoring.reset(adapter)
+                return (
+                    self._scrubbed(forgetting.erase_all(adapter))
+                    if message.purge
+                    else restoring.reset(adapter)
+                )
             case storage.Configure():
                 adapter = home.create(message.adapter)
                 with adapter.change():
@@ -102,7 +110,9 @@ class CheckpointService(Service):
             raise Unavailable(f"the adapter changed under the request: {error}") from error
         unknown = {entry.block for entry in manifest.entries} - set(fetch.known_blocks)
         cards = {block: adapter.history.read_block(block)[1] for block in unknown}
-        return GateContents(adapter=fetch.adapter, version=fetch.version, entries=manifest.entries, cards=cards)
+        return GateContents(
+            adapter=fetch.adapter, version=fetch.version, entries=manifest.entries, cards=cards
+        )
 
     def _state(self, adapter: str, block: str) -> BlockState:
         return self.home.peek(adapter).history.read_block(block)[0]

@@ -83,7 +83,9 @@ class Batches:
     def _make(self, group: list[Example], spec: LoraSpec, skip: int) -> Generator[None, None, list[Batch]]:
         prompts = [self._template.prompt(example.prompt) for example in group]
         text = group[0].answer
-        answer = self._template.answer(text) if text is not None else (yield from self._base_reply(prompts[0]))
+        answer = (
+            self._template.answer(text) if text is not None else (yield from self._base_reply(prompts[0]))
+        )
         length = min(map(len, prompts)) + len(answer)
         if length > self._max_tokens:
             raise InvalidInput(

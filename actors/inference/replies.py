@@ -36,7 +36,9 @@ class Replies:
             ticket, Started(version=served.version, applied=applied, lesson=lesson, prompt_tokens=len(prompt))
         )
 
-        prompt_block, prompt_lora = (block, lora) if block and lora and lora.spec.reach == "all" else ("", None)
+        prompt_block, prompt_lora = (
+            (block, lora) if block and lora and lora.spec.reach == "all" else ("", None)
+        )
         cache, cached = yield from base.prefixes.fill(prompt[:-1], prompt_block, prompt_lora)
         row = Row(prompt[-1], cache, lora)
         text = TextStream(base.template.tokenizer, request.sampling.stop)
@@ -78,7 +80,9 @@ class Replies:
         prompt = [] if hopeless else self._base.template.prompt(messages)
         if hopeless or len(prompt) >= context:
             size = f"{len(prompt)} tokens" if prompt else "far too"
-            raise InvalidInput(f"the conversation is {size} long: the model's context length is {context} tokens")
+            raise InvalidInput(
+                f"the conversation is {size} long: the model's context length is {context} tokens"
+            )
         return prompt
 
 

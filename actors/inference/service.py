@@ -24,7 +24,16 @@ from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Failure, Peer
-from afterturn.schemas.messages.serving import BlockPublished, Cancel, Describe, Description, Erase, GateContents, Generate, Route
+from afterturn.schemas.messages.serving import (
+    BlockPublished,
+    Cancel,
+    Describe,
+    Description,
+    Erase,
+    GateContents,
+    Generate,
+    Route,
+)
 from afterturn.schemas.messages.training import AdapterUpdated, End, Release, Step, Sweep, Verify
 from afterturn.schemas.versions import ModelIdentity
 from afterturn.schemas.wire import Message, Ticket
@@ -107,7 +116,9 @@ class InferenceService(Service):
 
     def _release(self, message: AdapterUpdated | BlockPublished) -> Send:
         """MLX copies on read, so a slot is given back at once."""
-        return Send(OPTIMIZER, Release(slot=message.slot.model_copy(update={"values": None}), reader=self._name))
+        return Send(
+            OPTIMIZER, Release(slot=message.slot.model_copy(update={"values": None}), reader=self._name)
+        )
 
     def _describe(self) -> dict[str, Any]:
         spec, path = self._base.spec, cpu.prepare()

@@ -68,7 +68,9 @@ class OptimizerService(Service):
                 self._end(message.attempt)
             case Publish(fetch=fetch):
                 slot = self._share(message.weights, fetch.reader, set())
-                yield Send(fetch.reader, BlockPublished(block=fetch.block, spec=message.spec, slot=slot), ticket)
+                yield Send(
+                    fetch.reader, BlockPublished(block=fetch.block, spec=message.spec, slot=slot), ticket
+                )
             case Release():
                 self._slots.release(message.reader, message.slot)
             case Erase():
@@ -99,7 +101,9 @@ class OptimizerService(Service):
         self._skipped += norm is None
         seconds = progress.seconds | {"optimizer": time.perf_counter() - start}
         outcome = "skipped: not finite" if norm is None else f"gradient norm {norm:.3g}"
-        log.info("attempt %d: loss %.4f, %s, step %.3f s", attempt, progress.loss, outcome, sum(seconds.values()))
+        log.info(
+            "attempt %d: loss %.4f, %s, step %.3f s", attempt, progress.loss, outcome, sum(seconds.values())
+        )
         changes = {"gradient_norm": norm or 0.0, "skipped": norm is None, "seconds": seconds}
         return progress.model_copy(update=changes)
 

@@ -27,7 +27,11 @@ class Loop:
         self._launcher = briefing.launcher
         self._mailbox = Mailbox(briefing.runtime_folder, briefing.keys, host)
         self._self = Peer(
-            name=briefing.name, address=self._mailbox.address, pid=os.getpid(), node=node, started=psutil.Process().create_time()
+            name=briefing.name,
+            address=self._mailbox.address,
+            pid=os.getpid(),
+            node=node,
+            started=psutil.Process().create_time(),
         )
         self._peers: dict[str, Peer] = {}
         self._directory = 0

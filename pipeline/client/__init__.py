@@ -4,7 +4,15 @@ from afterturn.pipeline.client.adapter import Adapter
 from afterturn.pipeline.client.pipeline import Pipeline
 from afterturn.pipeline.client.replies import Reply
 from afterturn.pipeline.client.teaching import LessonFailed
-from afterturn.schemas.errors import AfterturnError, Busy, Conflict, InvalidInput, NotFound, StorageError, Unavailable
+from afterturn.schemas.errors import (
+    AfterturnError,
+    Busy,
+    Conflict,
+    InvalidInput,
+    NotFound,
+    StorageError,
+    Unavailable,
+)
 from afterturn.schemas.events import Event
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.versions import Version

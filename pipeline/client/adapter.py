@@ -39,10 +39,15 @@ class Adapter:
         """Keeps no history. The options are those of the chat route, such as `learn` and `max_tokens`."""
         body = self._transport.call("POST", _CHAT, self._chat_body(messages, options))
         choice = body["choices"][0]
-        return reply_from(choice["message"]["content"], choice["finish_reason"], body["afterturn"], body["usage"])
+        return reply_from(
+            choice["message"]["content"], choice["finish_reason"], body["afterturn"], body["usage"]
+        )
 
     def stream(self, messages: str | Messages, **options: Any) -> ReplyStream:
-        body = self._chat_body(messages, options) | {"stream": True, "stream_options": {"include_usage": True}}
+        body = self._chat_body(messages, options) | {
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
         return ReplyStream(self._transport.open("POST", _CHAT, body))
 
     def teach(
@@ -54,11 +59,15 @@ class Adapter:
         messages: Messages | None = None,
     ) -> Teaching:
         """Teach a statement, a question and its answer, or a dialogue. It is durable when this returns."""
-        return self.teach_many([{"statement": statement, "question": question, "answer": answer, "messages": messages}])
+        return self.teach_many(
+            [{"statement": statement, "question": question, "answer": answer, "messages": messages}]
+        )
 
     def teach_many(self, lessons: Iterable[Mapping[str, Any]]) -> Teaching:
         """Each has the keys of `teach`. All are recorded or none, and `undo` takes them back together."""
-        body = self._transport.call("POST", f"{self._route}/lessons", {"lessons": [dict(each) for each in lessons]})
+        body = self._transport.call(
+            "POST", f"{self._route}/lessons", {"lessons": [dict(each) for each in lessons]}
+        )
         return Teaching(self._transport, f"{self._route}/wait", _lessons(body))
 
     def wait(self, timeout: float | None = None) -> None:
@@ -80,7 +89,9 @@ class Adapter:
         return _lessons(self._transport.call("DELETE", route, purge=purge))[0]
 
     def versions(self) -> list[Version]:
-        return [Version(**each) for each in self._transport.call("GET", f"{self._route}/versions")["versions"]]
+        return [
+            Version(**each) for each in self._transport.call("GET", f"{self._route}/versions")["versions"]
+        ]
 
     def rollback(self, version: int) -> int:
         """Serves that version's weights again, as a new version, whose number is returned."""
@@ -115,7 +126,9 @@ class Adapter:
 
     def _chat_body(self, messages: str | Messages, options: dict[str, Any]) -> dict[str, Any]:
         if unknown := set(options) - _CHAT_OPTIONS:
-            raise InvalidInput(f"there is no option {min(unknown)}; there are {', '.join(sorted(_CHAT_OPTIONS))}")
+            raise InvalidInput(
+                f"there is no option {min(unknown)}; there are {', '.join(sorted(_CHAT_OPTIONS))}"
+            )
         turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         return {"model": self.name, "messages": turns, **options}
 

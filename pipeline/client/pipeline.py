@@ -51,7 +51,11 @@ class Pipeline:
         `config` is a TOML file, a profile's name or a mapping. `port` also serves HTTP; 0 takes a free one.
         """
         folder = home_folder(home)
-        asked: dict[str, Any] = {"home": str(folder), "config": load_config(config, folder), "model": model and str(model)}
+        asked: dict[str, Any] = {
+            "home": str(folder),
+            "config": load_config(config, folder),
+            "model": model and str(model),
+        }
         asked |= {"port": port, "host": host, "api_key": api_key, "ray_address": ray_address}
         options = validated(Options, asked | {"dashboard": dashboard, "relearn": relearn}, "launch")
         from afterturn.pipeline.launcher.launcher import Launcher  # a plain client needs none of it
@@ -63,7 +67,12 @@ class Pipeline:
 
     @classmethod
     def connect(
-        cls, home: PathLike | None = None, *, url: str | None = None, api_key: str | None = None, timeout: float = 300
+        cls,
+        home: PathLike | None = None,
+        *,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 300,
     ) -> Self:
         """Attaches to the pipeline on `home`, waiting up to `timeout` if it is starting, or to the one at `url`."""
         if url is not None:
@@ -78,7 +87,9 @@ class Pipeline:
             if time.monotonic() > deadline:
                 raise Unavailable(f"process {holder.pid} holds the home {folder} and does not answer")
             time.sleep(_POLL_SECONDS)
-        raise NotRunning(f"no pipeline runs on the home {folder}: start one with Pipeline.launch or `afterturn serve`")
+        raise NotRunning(
+            f"no pipeline runs on the home {folder}: start one with Pipeline.launch or `afterturn serve`"
+        )
 
     @property
     def url(self) -> str | None:

@@ -46,7 +46,9 @@ class Teaching:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while not self._settle(min(max(deadline - time.monotonic(), 0), _POLL_SECONDS)):
             if time.monotonic() >= deadline:
-                raise TimeoutError(f"the lessons were not learned within {timeout:g} s; they are still pending")
+                raise TimeoutError(
+                    f"the lessons were not learned within {timeout:g} s; they are still pending"
+                )
         if failed := [lesson for lesson in self.lessons if lesson.status not in ("learned", "superseded")]:
             raise LessonFailed(failed)
         return self.lessons
@@ -59,5 +61,7 @@ class Teaching:
     def _settle(self, seconds: float) -> bool:
         if any(lesson.status == "pending" for lesson in self.lessons):
             body = {"lessons": [lesson.id for lesson in self.lessons], "seconds": seconds}
-            self.lessons = [Lesson(**each) for each in self._transport.call("POST", self._route, body)["lessons"]]
+            self.lessons = [
+                Lesson(**each) for each in self._transport.call("POST", self._route, body)["lessons"]
+            ]
         return all(lesson.status != "pending" for lesson in self.lessons)

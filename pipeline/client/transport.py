@@ -97,7 +97,9 @@ class Stream:
         self._closed = True
         if not self._response.is_closed:
             with contextlib.suppress(OSError):  # only a shutdown wakes a thread that is reading
-                self._response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+                self._response.extensions["network_stream"].get_extra_info("socket").shutdown(
+                    socket.SHUT_RDWR
+                )
             self._response.close()
 
     def _read(self) -> Iterator[dict[str, Any]]:

@@ -9,7 +9,17 @@ from afterturn.pipeline.metrics import Metrics
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
 from afterturn.schemas.messages.storage import Changed
-from afterturn.schemas.messages.training import Apply, Begin, Commit, End, Step, Stepped, Update, Verdict, Verify
+from afterturn.schemas.messages.training import (
+    Apply,
+    Begin,
+    Commit,
+    End,
+    Step,
+    Stepped,
+    Update,
+    Verdict,
+    Verify,
+)
 
 _ids = itertools.count(1)
 
@@ -18,12 +28,20 @@ class Attempt:
     """Use it with `async with`. Leaving without a commit leaves the served version as it was."""
 
     def __init__(
-        self, link: Link, metrics: Metrics, adapter: str, spec: LoraSpec, block: str | None = None, seed: int = 0
+        self,
+        link: Link,
+        metrics: Metrics,
+        adapter: str,
+        spec: LoraSpec,
+        block: str | None = None,
+        seed: int = 0,
     ) -> None:
         self.revision = 0
         self._link = link
         self._metrics = metrics
-        self._begin = Begin(attempt=next(_ids), trainer="", adapter=adapter, spec=spec, block=block, seed=seed)
+        self._begin = Begin(
+            attempt=next(_ids), trainer="", adapter=adapter, spec=spec, block=block, seed=seed
+        )
 
     async def __aenter__(self) -> Self:
         begin = self._begin = self._begin.model_copy(update={"trainer": await self._link.replica()})

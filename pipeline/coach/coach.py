@@ -54,7 +54,9 @@ class Coach:
                 await asyncio.sleep(_RETRY_SECONDS)
             except Exception as error:  # the coach must outlive any one adapter's trouble
                 log.warning("%s: %s", name, error, exc_info=not isinstance(error, AfterturnError))
-                self._ledger.stalled[name or ""] = error if isinstance(error, AfterturnError) else AfterturnError(error)
+                self._ledger.stalled[name or ""] = (
+                    error if isinstance(error, AfterturnError) else AfterturnError(error)
+                )
                 self._ledger.wake()
                 await self._ledger.next_change(_STALLED_SECONDS)
                 self._ledger.stalled.clear()
@@ -90,11 +92,15 @@ class Coach:
             crashes[lost.actor, lessons[0].id] += 1
             if crashes[lost.actor, lessons[0].id] < _MAX_CRASHES:
                 raise
-            await self._fail(lessons, f"the {lost.actor} actor crashed {_MAX_CRASHES} times while it was learned")
+            await self._fail(
+                lessons, f"the {lost.actor} actor crashed {_MAX_CRASHES} times while it was learned"
+            )
         except (Unavailable, Conflict, NotFound, Damaged):
             raise
         except Overruled as overruled:
-            mark = Mark(adapter=name, lessons=[lessons[0].id], status="superseded", superseded_by=overruled.by)
+            mark = Mark(
+                adapter=name, lessons=[lessons[0].id], status="superseded", superseded_by=overruled.by
+            )
             await self._link.store(mark, Changed)
         except AfterturnError as error:
             if rebuild and isinstance(error, StorageError):  # these were learned, and wait for room
@@ -125,5 +131,7 @@ class Coach:
 
     async def _fail(self, lessons: Sequence[Lesson], reason: str) -> None:
         ids = [lesson.id for lesson in lessons]
-        await self._link.store(Mark(adapter=lessons[0].adapter, lessons=ids, status="failed", error=reason), Changed)
+        await self._link.store(
+            Mark(adapter=lessons[0].adapter, lessons=ids, status="failed", error=reason), Changed
+        )
         self._metrics.record("lessons", len(ids), "failed")

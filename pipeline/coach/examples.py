@@ -44,7 +44,9 @@ def expand(lesson: Lesson) -> Material:
     if lesson.messages is not None:
         return _expand_dialogue(lesson.id, lesson.messages)
     phrasing = language.phrase(lesson)
-    cue = Cue(lesson=lesson.id, questions=phrasing.questions, answer=phrasing.answer, statement=phrasing.statement)
+    cue = Cue(
+        lesson=lesson.id, questions=phrasing.questions, answer=phrasing.answer, statement=phrasing.statement
+    )
     return Material(lesson.id, _in_every_setting(phrasing.questions, phrasing.answer), cue)
 
 

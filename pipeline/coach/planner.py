@@ -53,7 +53,9 @@ class Planner:
         if always:
             query = ListEntries(adapter=name, always=True)
         elif room > 1:
-            query = ListEntries(adapter=name, always=False, stale=False, fewer_than=room, shape=self._spec.shape)
+            query = ListEntries(
+                adapter=name, always=False, stale=False, fewer_than=room, shape=self._spec.shape
+            )
         else:
             return None
         entries = (await self._link.store(query, Entries)).entries
@@ -64,20 +66,29 @@ class Planner:
         cue = expand(lesson).cue
         asked = [Turn(role="user", content=cue.statement or cue.questions[0])]
         route = Route(adapter=lesson.adapter, version=version, messages=asked, neighbours=_NEIGHBOURS)
-        nearest = [each for each, _ in (await self._link.ask([await self._link.replica()], route, Routed)).nearest]
+        nearest = [
+            each for each, _ in (await self._link.ask([await self._link.replica()], route, Routed)).nearest
+        ]
         found = await self._ledger.lessons(ListLessons(adapter=lesson.adapter, ids=nearest))
         return sorted(found, key=lambda each: nearest.index(each.id))
 
     async def _superseded(self, lesson: Lesson, neighbours: list[Lesson]) -> list[int]:
         query = ListLessons(adapter=lesson.adapter, topic=lesson.topic, statuses=["pending", "learned"])
-        others = {each.id: each for each in [*neighbours, *(await self._ledger.lessons(query) if lesson.topic else [])]}
+        others = {
+            each.id: each
+            for each in [*neighbours, *(await self._ledger.lessons(query) if lesson.topic else [])]
+        }
         for other in others.values():
             if other.id > lesson.id and other.status == "learned" and language.supersedes(other, lesson):
                 raise Overruled(other.id)
-        older = {each.id for each in others.values() if each.id < lesson.id and language.supersedes(lesson, each)}
+        older = {
+            each.id for each in others.values() if each.id < lesson.id and language.supersedes(lesson, each)
+        }
         return sorted(older | ({lesson.corrects} if lesson.corrects else set()))
 
-    async def _at_risk(self, lesson: Lesson, entry: Entry, nearest: list[int], gone: list[int]) -> list[Lesson]:
+    async def _at_risk(
+        self, lesson: Lesson, entry: Entry, nearest: list[int], gone: list[int]
+    ) -> list[Lesson]:
         """A bounded number of the block's lessons: the nearest in meaning, and then the newest."""
         limit, members = self._config.learning.recheck, set(entry.lessons) - {lesson.id, *gone}
         close = [each for each in nearest if each in members][: limit // 2]

@@ -22,7 +22,9 @@ class Sweeper:
 
     def due(self) -> str | None:
         shared = (info for info in self._ledger.adapters.values() if info.shared_blocks)
-        return next((info.name for info in shared if self._swept_version.get(info.name) != info.version), None)
+        return next(
+            (info.name for info in shared if self._swept_version.get(info.name) != info.version), None
+        )
 
     def note_new_lesson(self, name: str) -> None:
         """A new lesson may fairly push old ones out, so their count starts again."""

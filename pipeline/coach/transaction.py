@@ -47,7 +47,9 @@ class Plan:
 
     def grown(self) -> "Plan":
         """A second try for what did not fit: a larger block, trained more gently."""
-        return replace(self, spec=self.spec.model_copy(update={"rank": 4 * self.spec.rank}), pace=0.3 * self.pace)
+        return replace(
+            self, spec=self.spec.model_copy(update={"rank": 4 * self.spec.rank}), pace=0.3 * self.pace
+        )
 
 
 class Transaction:
@@ -105,7 +107,7 @@ class Transaction:
         learned = [plan.new.id] if plan.new else []
         # An old lesson whose every question now leads to the new one has been answered anew.
         shadowed = [old for old, found in verdict.misrouted.items() if found in learned]
-        supersedes = {old: learned[0] for old in (*plan.supersedes, *shadowed)}
+        supersedes = dict.fromkeys((*plan.supersedes, *shadowed), learned[0])
         held = {*(plan.entry.lessons if plan.entry else []), *learned}
         await attempt.commit(
             base=plan.version,

@@ -68,7 +68,9 @@ async def wait(request: Request, name: str) -> Response:
 async def lessons(request: Request, name: str) -> Response:
     statuses: list[Any] = request.query_params.getlist("status")
     if unknown := set(statuses) - set(get_args(LessonStatus)):
-        raise InvalidInput(f"there is no status {min(unknown)!r}; there are {', '.join(get_args(LessonStatus))}")
+        raise InvalidInput(
+            f"there is no status {min(unknown)!r}; there are {', '.join(get_args(LessonStatus))}"
+        )
     query = ListLessons(adapter=adapter_name(name), statuses=statuses or None)
     return json_response({"lessons": await core_of(request).ledger.lessons(query)})
 
@@ -80,7 +82,9 @@ async def forget(request: Request, name: str, lesson: str) -> Response:
     purge = request.query_params.get("purge", "false").lower()
     if purge not in ("true", "1", "false", "0"):
         raise InvalidInput("purge must be true or false")
-    return _changed(await core_of(request).curator.forget(adapter_name(name), int(lesson), purge in ("true", "1")))
+    return _changed(
+        await core_of(request).curator.forget(adapter_name(name), int(lesson), purge in ("true", "1"))
+    )
 
 
 @router.get("/{name}/versions")

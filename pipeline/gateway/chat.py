@@ -49,7 +49,11 @@ class _Completion:
     def __init__(self, adapter: str, opening: Opening, answers: Answers) -> None:
         self._answers = answers
         self._started = started = opening.started
-        self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": adapter}
+        self._head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": adapter,
+        }
         self._about = {
             "adapter": adapter,
             "version": started.version,
@@ -69,7 +73,10 @@ class _Completion:
         async with aclosing(self._answers):
             *pieces, finished = [answer async for answer in self._answers]
         assert isinstance(finished, Finished)
-        message = {"role": "assistant", "content": "".join(each.text for each in pieces if isinstance(each, Text))}
+        message = {
+            "role": "assistant",
+            "content": "".join(each.text for each in pieces if isinstance(each, Text)),
+        }
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": finished.reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": self._usage(finished)}
         return self._head | body | {"afterturn": self._about}

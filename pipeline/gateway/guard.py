@@ -23,9 +23,13 @@ class Guard:
     def _refusal(self, headers: Headers, path: str) -> AfterturnError | None:
         if self._api_key:
             scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), self._api_key.encode()):
+            if scheme.lower() == "bearer" and secrets.compare_digest(
+                given.encode("latin-1"), self._api_key.encode()
+            ):
                 return None
-            return None if path == "/health" else Unauthorized("send the API key as `Authorization: Bearer KEY`")
+            return (
+                None if path == "/health" else Unauthorized("send the API key as `Authorization: Bearer KEY`")
+            )
         # A page can have its own name resolve to 127.0.0.1, but cannot change the Host that it sends.
         if not is_loopback(_host_name(headers.get("host", "localhost"))):
             return Forbidden("without an API key, the Host header must name this machine's loopback address")

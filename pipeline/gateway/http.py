@@ -93,7 +93,9 @@ class EventStream(StreamingResponse):
     """Server-sent events. The source is closed as soon as the client goes or the pipeline closes."""
 
     def __init__(self, events: AsyncGenerator[Any, None]) -> None:
-        super().__init__((), media_type="text/event-stream; charset=utf-8", headers={"cache-control": "no-cache"})
+        super().__init__(
+            (), media_type="text/event-stream; charset=utf-8", headers={"cache-control": "no-cache"}
+        )
         self._events = events
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

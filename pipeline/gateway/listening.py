@@ -44,7 +44,9 @@ def url(listener: socket.socket) -> str:
 
 
 @asynccontextmanager
-async def serve(core: Core, path: str, public: socket.socket | None, api_key: str | None) -> AsyncIterator[None]:
+async def serve(
+    core: Core, path: str, public: socket.socket | None, api_key: str | None
+) -> AsyncIterator[None]:
     app, private = build_app(core), socket.socket(socket.AF_UNIX)
     private.bind(path)
     servers = {_server(app): private} | ({_server(Guard(app, api_key)): public} if public else {})

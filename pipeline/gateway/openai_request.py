@@ -32,7 +32,11 @@ class _Loose(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, values: Any) -> Any:
-        return {key: value for key, value in values.items() if value is not None} if isinstance(values, dict) else values
+        return (
+            {key: value for key, value in values.items() if value is not None}
+            if isinstance(values, dict)
+            else values
+        )
 
 
 class Part(_Loose):
@@ -54,7 +58,9 @@ class ChatMessage(_Loose):
         return self
 
     def turn(self) -> Turn:
-        content = "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content
+        content = (
+            "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content
+        )
         return Turn(role="system" if self.role == "developer" else self.role, content=content or "")
 
 
@@ -86,7 +92,16 @@ class ChatRequest(_Loose):
         sampling = Sampling(
             max_tokens=self.max_completion_tokens or self.max_tokens,
             stop=[self.stop] if isinstance(self.stop, str) else self.stop,
-            **self.model_dump(include={"temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias"}),
+            **self.model_dump(
+                include={
+                    "temperature",
+                    "top_p",
+                    "seed",
+                    "presence_penalty",
+                    "frequency_penalty",
+                    "logit_bias",
+                }
+            ),
         )
         turns = [message.turn() for message in self.messages]
         return Generate(adapter=adapter, version=0, messages=turns, sampling=sampling, gate=self.gate)

@@ -68,7 +68,9 @@ class Crew:
                 if failure := member.beat.failure:
                     raise error_from_code(failure.code, failure.message)
                 if member.restarts > 2:
-                    raise ClusterError(f"the {name} actor dies as it starts; is there enough memory for the model?")
+                    raise ClusterError(
+                        f"the {name} actor dies as it starts; is there enough memory for the model?"
+                    )
 
     async def supervise(self) -> None:
         while True:
@@ -87,7 +89,9 @@ class Crew:
             with contextlib.suppress(Exception):  # the host app may have shut its Ray down already
                 if ray.is_initialized():
                     ray.kill(handle)
-        processes = [process for member in self._roster.members.values() if (process := self._process(member))]
+        processes = [
+            process for member in self._roster.members.values() if (process := self._process(member))
+        ]
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -98,7 +102,9 @@ class Crew:
 
         cluster = self._briefing.config.cluster
         # These share memory and the home with the launcher. Only inference can be elsewhere.
-        placement: dict[str, Any] = {"scheduling_strategy": NodeAffinitySchedulingStrategy(self._node, soft=False)}
+        placement: dict[str, Any] = {
+            "scheduling_strategy": NodeAffinitySchedulingStrategy(self._node, soft=False)
+        }
         if name not in _SHELLS and (cluster.inference_replicas > 1 or cluster.inference_resources):
             resources = dict(cluster.inference_resources)
             placement = {"num_cpus": resources.pop("CPU", 0), "num_gpus": resources.pop("GPU", 0)}
@@ -155,6 +161,9 @@ class Crew:
         """The actor's process if it is on this machine, and its id has not since gone to another."""
         peer = member.beat.peer
         with contextlib.suppress(psutil.Error):
-            if peer.node == self._node and abs((process := psutil.Process(peer.pid)).create_time() - peer.started) < 2:
+            if (
+                peer.node == self._node
+                and abs((process := psutil.Process(peer.pid)).create_time() - peer.started) < 2
+            ):
                 return process
         return None

@@ -68,7 +68,11 @@ class Launcher:
         listening.check_host(options)
         lock = HomeLock(Path(options.home))
         cleanup.callback(lock.release)
-        public = None if options.port is None else cleanup.enter_context(listening.bind(options.host, options.port))
+        public = (
+            None
+            if options.port is None
+            else cleanup.enter_context(listening.bind(options.host, options.port))
+        )
         model = self._find_models()
         folder = runtime_folder()
         cleanup.callback(folder.remove)

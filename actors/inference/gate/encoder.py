@@ -39,7 +39,9 @@ class Encoder:
         """A unit vector for each text."""
         vectors = np.empty((len(texts), self.width), np.float32)
         for row, text in enumerate(texts):
-            vectors[row] = self._known[text] if text in self._known else self._known.put(text, self._one(text))
+            vectors[row] = (
+                self._known[text] if text in self._known else self._known.put(text, self._one(text))
+            )
         return vectors
 
     def clear(self) -> None:

@@ -1,0 +1,3 @@
+from afterturn.pipeline.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The `afterturn` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from afterturn.pipeline.cli import adapters, chat, lessons, serve, status, teach
+
+app = typer.Typer(
+    help="A local language model that learns from each turn of a conversation.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS = {
+    "chat": chat.chat,
+    "ask": chat.ask,
+    "teach": teach.teach,
+    "lessons": lessons.lessons,
+    "forget": lessons.forget,
+    "versions": lessons.versions,
+    "rollback": lessons.rollback,
+    "undo": lessons.undo,
+    "reset": lessons.reset,
+    "adapters": adapters.adapters,
+    "serve": serve.serve,
+    "status": status.status,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="afterturn")
+    except Exception as error:
+        from afterturn.pipeline.cli import output
+        from afterturn.schemas.errors import AfterturnError
+
+        if not isinstance(error, AfterturnError):
+            raise
+        output.note(f"error: {error}", "red")
+        sys.exit(1)
