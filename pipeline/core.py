@@ -65,7 +65,7 @@ class Core:
     def status(self) -> dict[str, Any]:
         self.measure()
         roster, default = self.link.roster, self.ledger.info(DEFAULT_ADAPTER)
-        actors = {
+        actors: dict[str, dict[str, Any]] = {
             name: {"pid": member.beat.peer.pid, "node": member.beat.peer.node, "ready": roster.is_up(name)}
             | {"restarts": member.restarts, **member.beat.report}
             for name in roster.names

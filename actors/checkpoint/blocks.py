@@ -27,7 +27,7 @@ def encode(state: BlockState, card: Card) -> bytes:
 def decode(data: bytes) -> tuple[BlockState, Card]:
     header = orjson.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     about, tensors = orjson.loads(header["__metadata__"][_KEY]), load(data)
-    state = BlockState(**about["state"], **{name: tensors[name] for name in _STATE})
+    state = BlockState.model_validate(about["state"] | {name: tensors[name] for name in _STATE})
     return state, Card(**about["card"], vectors=tensors["vectors"])
 
 

@@ -37,7 +37,8 @@ class Lessons:
             ids[fingerprint] = known or next_id
             if known is None:
                 self._sql.execute(
-                    "INSERT INTO lessons (adapter, id, status, draft, fingerprint, topic, created, batch, bulk)"
+                    "INSERT INTO lessons"
+                    " (adapter, id, status, draft, fingerprint, topic, created, batch, bulk)"
                     " VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?)",
                     (self._adapter, next_id, _json(draft), fingerprint, draft.topic, now, batch, bulk),
                 )

@@ -74,7 +74,7 @@ class Scheduler:
                     if job in queue:
                         queue.remove(job)
 
-    def answer(self, ticket: Ticket | None, result: Message | Exception) -> None:
+    def answer(self, ticket: Ticket | None, result: object) -> None:
         if ticket is not None and ticket.id in self._asking:
             job, _ = self._asking.pop(ticket.id)
             job.result = result

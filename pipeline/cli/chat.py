@@ -66,14 +66,12 @@ def ask(
     with attached(Target(home, model, config, relearn)) as pipeline:
         memory = pipeline.adapter(adapter)
         # A pipeline that ends with this command would never get to the lessons that it found waiting.
-        if (
-            adapter != "base"
-            and (status := pipeline.status())["ends_with_last_client"]
-            and status["clients"] == 1
-        ):
-            if 0 < memory.info()["lessons"].get("pending", 0) <= _WORTH_WAITING_FOR or relearn:
-                output.note("Learning the lessons that were waiting…")
-                memory.wait()
+        status = pipeline.status()
+        waiting = status["adapters"].get(adapter, {}).get("lessons", {}).get("pending", 0)
+        alone = status["ends_with_last_client"] and status["clients"] == 1
+        if waiting and alone and (relearn or waiting <= _WORTH_WAITING_FOR):
+            output.note(f"Learning {output.count(waiting, 'waiting lesson')}…")
+            memory.wait()
         options = {"learn": learn, "max_tokens": max_tokens, "temperature": temperature}
         conversation = Conversation(memory, system, options)
         reply = conversation.say(text, show=not as_json)

@@ -72,7 +72,7 @@ def _view(status: dict[str, Any], only: str) -> "Group":
         name, _, label = key.partition(".")
         if not name.startswith("actor_"):
             figures.setdefault(name.replace("_", " "), {})[label] = value
-    parts = [
+    parts: list[Any] = [
         Text(output.safe("\n".join(f"{key.removesuffix('_url')}: {value}" for key, value in about.items()))),
         output.table(["actor", "pid", "state", "restarts", ""], actors),
         output.table(["adapter", "version", "lessons"], adapters) if adapters else Text("No adapters yet."),

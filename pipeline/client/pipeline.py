@@ -74,7 +74,7 @@ class Pipeline:
         api_key: str | None = None,
         timeout: float = 300,
     ) -> Self:
-        """Attaches to the pipeline on `home`, waiting up to `timeout` if it is starting, or to the one at `url`."""
+        """Attaches to the pipeline at `url`, or on `home`, which gets `timeout` if it is still starting."""
         if url is not None:
             if home is not None or not url.startswith(("http://", "https://")):
                 raise InvalidInput("give either a home, or a url such as http://127.0.0.1:8766")

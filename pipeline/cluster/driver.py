@@ -44,7 +44,7 @@ def connect(address: str, env: Mapping[str, str], *, embedded: bool) -> None:
     class Job(ray.job_config.JobConfig):
         def _serialize(self) -> Any:
             # Ray would put the host's working directory and script folder first on each actor's path.
-            self._py_driver_sys_path = []
+            self._py_driver_sys_path: list[str] = []
             return super()._serialize()
 
     constants = {

@@ -124,7 +124,8 @@ class Coach:
     async def _first_that_works(self, plans: Sequence[Plan]) -> None:
         for plan in plans:
             try:
-                return await self.transaction.run(plan)
+                await self.transaction.run(plan)
+                return
             except NotLearned as error:
                 if plan is plans[-1] or isinstance(error, Overruled):
                     raise

@@ -1,4 +1,4 @@
-"""Idle checks of blocks that several lessons share. A block with one lesson never changes, so it needs none."""
+"""Idle checks of blocks that several lessons share. A block with one lesson never changes."""
 
 from afterturn.pipeline.coach.examples import expand
 from afterturn.pipeline.launcher.link import Link

@@ -1,4 +1,4 @@
-"""Learning is a transaction: record, expand, train, verify, commit. A lesson is recorded before it gets here."""
+"""Learning is a transaction: record, expand, train, verify, commit. A lesson arrives here recorded."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""OpenAI's routes. Each reply also has an `afterturn` field, which says what answered and what was learned."""
+"""OpenAI's routes. Each reply also has an `afterturn` field: what answered, and what was learned."""
 
 import secrets
 import time

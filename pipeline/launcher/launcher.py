@@ -15,8 +15,6 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-import zmq
-
 from afterturn.actors import hub
 from afterturn.actors.checkpoint.database import stored_model
 from afterturn.actors.checkpoint.home import refuse_other_model
@@ -102,7 +100,7 @@ class Launcher:
         link = Link(mailbox, Roster(me, actor_names(options.config)), options.config.runtime.request_seconds)
         crew = Crew(link, briefing, node, cluster.actor_env)
         cleanup.callback(crew.stop)
-        self.loop.add_reader(mailbox.inbox.getsockopt(zmq.FD), link.drain)
+        self.loop.add_reader(mailbox.inbox.fileno(), link.drain)
         addresses = {
             "url": public and listening.url(public),
             "dashboard_url": cluster.dashboard_url,

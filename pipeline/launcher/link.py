@@ -1,4 +1,4 @@
-"""The launcher's end of the wire: requests with deadlines, which fail at once if an actor on their way dies."""
+"""The launcher's end of the wire: requests with deadlines, which fail if an actor on their way dies."""
 
 import asyncio
 import itertools
