@@ -12,6 +12,7 @@ from afterturn.pipeline.events import Events
 from afterturn.pipeline.launcher.link import Link
 from afterturn.pipeline.ledger import Ledger
 from afterturn.pipeline.metrics import Metrics
+from afterturn.pipeline.trainers import Trainers
 from afterturn.pipeline.turns import Turns
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.briefing import Briefing
@@ -30,6 +31,7 @@ class Core:
     coach: Coach
     curator: Curator
     turns: Turns
+    trainers: Trainers
     # Where it can be reached, for `status`.
     addresses: dict[str, Any]
     # Clients that keep a pipeline alive that was started on demand.
@@ -46,7 +48,8 @@ class Core:
         await ledger.refresh(check_files=True)
         coach, curator = Coach(link, ledger, metrics, config, spec), Curator(link, ledger, config)
         turns = Turns(link, ledger, curator, metrics, config)
-        return cls(briefing, spec, link, events, metrics, ledger, coach, curator, turns, addresses)
+        trainers = Trainers(link, ledger, metrics, spec)
+        return cls(briefing, spec, link, events, metrics, ledger, coach, curator, turns, trainers, addresses)
 
     @property
     def can_answer(self) -> bool:

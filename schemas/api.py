@@ -90,5 +90,13 @@ class SettingsBody(Body):
     learn_from_turns: bool | None
 
 
+class ExamplesBody(Body):
+    examples: Annotated[list[LessonBody], Field(min_length=1, max_length=256)]
+
+
+class UpdateBody(Body):
+    learning_rate: Annotated[float, Field(ge=0)] | None = None
+
+
 class LearningRateBody(Body):
     learning_rate: Annotated[float, Field(gt=0)]

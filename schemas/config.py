@@ -49,7 +49,10 @@ class LearningConfig(Section):
 
 
 class KernelConfig(Section):
-    backend: Literal["auto", "numpy"] = "auto"
+    backend: Literal["auto", "ane", "mlx", "numpy"] = "auto"
+    # Compiles are reported to fail near 119 in one process, and loads near 128.
+    compile_budget: Annotated[int, Field(gt=0, le=110)] = 100
+    loaded_programs: Annotated[int, Field(gt=0, le=120)] = 64
 
 
 class StorageConfig(Section):

@@ -14,6 +14,7 @@ VersionCause = Literal[
     "repair",
     "rebuild",
     "train",
+    "import",
     "forget",
     "rollback",
     "undo",
@@ -66,10 +67,18 @@ class Entry(Record):
     # Which `LoraSpec` it has: only a block of the configured shape takes more lessons.
     shape: str
     parameters: int
-    # It was shaped by a lesson that is now forgotten, and waits for a rebuild.
+    # It was shaped by a lesson that is now forgotten, or on another origin, and waits for a rebuild.
     stale: bool = False
     # It answers whenever the gate opens for no other block. A version has at most one such.
     always: bool = False
+
+
+class Origin(Record):
+    """An always-on block from an import or a training run. Every lesson is learned on top of it."""
+
+    block: str
+    shape: str
+    parameters: int
 
 
 class Version(Record):
@@ -94,10 +103,11 @@ class Manifest(Record):
     config: dict[str, Any]
     steps: int
     entries: list[Entry]
+    origin: Origin | None = None
 
     @property
     def blocks(self) -> set[str]:
-        return {entry.block for entry in self.entries}
+        return {each.block for each in (*self.entries, self.origin) if each is not None}
 
     @property
     def lessons(self) -> set[int]:
@@ -114,3 +124,4 @@ class AdapterInfo(Record):
     stale_blocks: int = 0
     shared_blocks: int = 0
     parameters: int = 0
+    origin: Origin | None = None

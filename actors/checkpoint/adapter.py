@@ -13,7 +13,7 @@ from afterturn.actors.checkpoint.lessons import Lessons
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Damaged
 from afterturn.schemas.messages.storage import Changed
-from afterturn.schemas.versions import AdapterInfo, Entry, Manifest, Version, VersionCause
+from afterturn.schemas.versions import AdapterInfo, Entry, Manifest, Origin, Version, VersionCause
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Adapter:
     def manifest(self, version: int) -> Manifest:
         if self._served is not None and self._served.version == version:
             return self._served
-        return self.history.manifest(version) if version else self._new_manifest(0, [], 0)
+        return self.history.manifest(version) if version else self._new_manifest(0, [], None, 0)
 
     def info(self) -> AdapterInfo:
         setting = self._column("learn_from_turns")
@@ -58,7 +58,8 @@ class Adapter:
                 "steps": self.served.steps,
                 "stale_blocks": sum(entry.stale for entry in entries),
                 "shared_blocks": sum(len(entry.trained) > 1 for entry in entries),
-                "parameters": sum(entry.parameters for entry in entries),
+                "parameters": sum(each.parameters for each in (*entries, self.served.origin) if each),
+                "origin": self.served.origin,
             }
             return info.model_copy(update=figures)
         return info
@@ -84,10 +85,12 @@ class Adapter:
         with suppress(Damaged, OSError):
             self.history.collect(self.served)
 
-    def publish(self, cause: VersionCause, entries: list[Entry], steps: int, **about: Any) -> int:
+    def publish(
+        self, cause: VersionCause, entries: list[Entry], origin: Origin | None, steps: int, **about: Any
+    ) -> int:
         """Adds a version, serves it and prunes. Call it within `change`."""
         number = int(self._column("last_version")) + 1
-        manifest = self._new_manifest(number, entries, steps)
+        manifest = self._new_manifest(number, entries, origin, steps)
         count = len(manifest.lessons)
         record = Version(
             version=number, created=time.time(), cause=cause, lessons=count, steps=steps, **about
@@ -115,10 +118,18 @@ class Adapter:
             f"SELECT {name} FROM adapters WHERE id = ?", (self._row,)
         ).fetchone()[0]
 
-    def _new_manifest(self, version: int, entries: list[Entry], steps: int) -> Manifest:
+    def _new_manifest(
+        self, version: int, entries: list[Entry], origin: Origin | None, steps: int
+    ) -> Manifest:
         config = self._config.model_dump()
         return Manifest(
-            adapter=self.name, version=version, model=self.model, config=config, steps=steps, entries=entries
+            adapter=self.name,
+            version=version,
+            model=self.model,
+            config=config,
+            steps=steps,
+            entries=entries,
+            origin=origin,
         )
 
 

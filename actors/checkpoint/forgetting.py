@@ -14,7 +14,7 @@ def forget(adapter: Adapter, lesson: int, purge: bool) -> Changed:
     with adapter.change():
         adapter.lessons.mark(ids, "forgotten")
         if entries != served.entries:
-            adapter.publish("forget", entries, served.steps, changed=[lesson])
+            adapter.publish("forget", entries, served.origin, served.steps, changed=[lesson])
         if purge:
             adapter.lessons.purge(ids)
             drop_purged_versions(adapter)
@@ -28,7 +28,7 @@ def erase_all(adapter: Adapter) -> Changed:
         adapter.lessons.purge(
             adapter.lessons.ids("pending", "learned", "failed", "superseded", "undone", "forgotten")
         )
-        adapter.publish("reset", [], 0)
+        adapter.publish("reset", [], None, 0)
         adapter.history.drop(older)
     return adapter.changed()
 

@@ -52,10 +52,11 @@ class History:
         self._sql.executemany("DELETE FROM versions WHERE adapter = ? AND version = ?", rows)
 
     def surplus(self, keep: int) -> list[int]:
-        """All but the newest `keep` versions and the newest `keep` that an undo would go back to."""
+        """All but the newest `keep`, the newest `keep` that an undo would go back to, and the origin's."""
         versions = self.all()
         undo_targets = sorted({each.undo_to for each in versions if each.undo_to})[-keep:]
-        return [each.version for each in versions[:-keep] if each.version not in undo_targets]
+        origin = [each.version for each in versions if each.cause in ("train", "import")][-1:]
+        return [each.version for each in versions[:-keep] if each.version not in (*undo_targets, *origin)]
 
     def read_block(self, name: str) -> tuple[BlockState, Card]:
         return blocks.decode(files.read(self._block_path(name), name))

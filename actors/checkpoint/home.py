@@ -105,7 +105,7 @@ class Home:
             with adapter.change():
                 for block in served.blocks:
                     adapter.history.copy_block(block, original.history)
-                version = adapter.publish("copy", served.entries, served.steps)
+                version = adapter.publish("copy", served.entries, served.origin, served.steps)
                 adapter.lessons.copy_from(original.lessons, version)
                 adapter.set(learn_from_turns=original.info().learn_from_turns)
         except Exception:

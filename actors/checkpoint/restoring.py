@@ -45,7 +45,7 @@ def reset(adapter: Adapter) -> Changed:
     with adapter.change():
         undone = adapter.lessons.ids("pending", "learned")
         adapter.lessons.mark(undone, "undone")
-        if adapter.served.entries:
+        if adapter.served.blocks:
             _restore(adapter, adapter.manifest(0), "reset", undo_to=adapter.version)
     return adapter.changed(sorted(undone))
 
@@ -61,29 +61,32 @@ def recover(adapter: Adapter) -> str | None:
         except Damaged:
             unreadable.append(version.version)
     sound = [entry for entry in last_good.entries if adapter.history.is_sound(entry.block)]
-    if not unreadable and len(sound) == len(last_good.entries):
+    origin = last_good.origin
+    lost_origin = origin is not None and not adapter.history.is_sound(origin.block)
+    if not unreadable and not lost_origin and len(sound) == len(last_good.entries):
         return None
-    same_model = last_good.model.fingerprint == adapter.model.fingerprint
-    wanted = adapter.lessons.ids("learned", "pending") if same_model else set()
+    wanted = adapter.lessons.ids("learned", "pending")
+    if lost_origin or last_good.model.fingerprint != adapter.model.fingerprint:
+        origin, wanted = None, set()
     entries = without(sound, last_good.lessons - wanted)
     entries = without(entries, adapter.lessons.ids("forgotten"), forgotten=True)
     lost = adapter.lessons.ids("learned") - {lesson for entry in entries for lesson in entry.lessons}
     with adapter.change():
         for number in {broken, *unreadable}:
             adapter.history.mark_damaged(number)
-        adapter.publish("recovery", entries, last_good.steps, restored=last_good.version)
+        adapter.publish("recovery", entries, origin, last_good.steps, restored=last_good.version)
         adapter.lessons.mark(lost, "pending")
     notice = (
         f"version {broken} of adapter {adapter.name} is damaged. Version {adapter.version} has what was "
         f"sound; lessons to be learned again: {len(lost)}"
-    )
+    ) + ". Its origin is lost: import or train it again" * lost_origin
     log.warning("%s", notice)
     return notice
 
 
 def start_over(adapter: Adapter) -> None:
     """For a new base model, which the old weights do not fit. Call it within a transaction."""
-    adapter.publish("relearn", [], 0)
+    adapter.publish("relearn", [], None, 0)
     adapter.lessons.mark(adapter.lessons.ids("learned"), "pending")
 
 
@@ -104,7 +107,7 @@ def _usable(adapter: Adapter, version: int) -> Manifest:
 def _restore(adapter: Adapter, target: Manifest, cause: VersionCause, **about: Any) -> list[int]:
     before = adapter.served.lessons
     entries = without(target.entries, adapter.lessons.ids("forgotten"), forgotten=True)
-    version = adapter.publish(cause, entries, target.steps, restored=target.version, **about)
+    version = adapter.publish(cause, entries, target.origin, target.steps, restored=target.version, **about)
     after = adapter.served.lessons
     adapter.lessons.mark(before - after, "undone")
     adapter.lessons.mark(after - before, "learned", version=version)

@@ -14,7 +14,7 @@ from afterturn.schemas.errors import Conflict, NotFound, Unavailable
 from afterturn.schemas.messages import storage
 from afterturn.schemas.messages.control import OPTIMIZER, Done
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish
-from afterturn.schemas.messages.training import Begin, Restore, Snapshot
+from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, Restore, Snapshot
 from afterturn.schemas.versions import BlockState, Entry
 from afterturn.schemas.wire import Message, Ticket
 
@@ -56,7 +56,7 @@ class CheckpointService(Service):
             case storage.ListEntries(adapter=name):
                 served = home.adapter(name).served
                 entries = [entry for entry in served.entries if _matches(entry, message)]
-                return storage.Entries(version=served.version, entries=entries)
+                return storage.Entries(version=served.version, entries=entries, origin=served.origin)
         return None
 
     def _write(self, message: Message) -> Message | None:
@@ -64,11 +64,12 @@ class CheckpointService(Service):
         match message:
             case storage.RecordLessons():
                 return home.record(message.adapter, message.drafts)
-            case Snapshot(commit=commit):
-                adapter = (
-                    home.create(commit.adapter) if commit.cause == "train" else home.adapter(commit.adapter)
-                )
-                changed = learning.commit(adapter, message)
+            case storage.Import():
+                return learning.set_origin(home.create(message.adapter), message.state, "import", 0)
+            case Snapshot(commit=CommitOrigin(adapter=name)):
+                return learning.set_origin(home.create(name), message.state, "train", message.steps_taken)
+            case Snapshot(commit=Commit() as commit):
+                changed = learning.commit(home.adapter(commit.adapter), commit, message)
                 home.database.keep_reserve()
                 return changed
             case storage.Mark():
@@ -111,7 +112,11 @@ class CheckpointService(Service):
         unknown = {entry.block for entry in manifest.entries} - set(fetch.known_blocks)
         cards = {block: adapter.history.read_block(block)[1] for block in unknown}
         return GateContents(
-            adapter=fetch.adapter, version=fetch.version, entries=manifest.entries, cards=cards
+            adapter=fetch.adapter,
+            version=fetch.version,
+            entries=manifest.entries,
+            cards=cards,
+            origin=manifest.origin.block if manifest.origin else None,
         )
 
     def _state(self, adapter: str, block: str) -> BlockState:

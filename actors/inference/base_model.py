@@ -9,6 +9,7 @@ from afterturn.actors.inference.loading import configured_spec, load_model
 from afterturn.actors.inference.network import Network
 from afterturn.actors.inference.prefixes import Prefixes
 from afterturn.actors.inference.template import Template
+from afterturn.actors.inference.vocabulary import Vocabulary
 from afterturn.schemas.config import Config
 from afterturn.schemas.lora import LoraSpec
 
@@ -20,6 +21,7 @@ class BaseModel:
     prefixes: Prefixes
     batches: Batches
     decoder: Decoder
+    vocabulary: Vocabulary
     context: int
     spec: LoraSpec
 
@@ -31,4 +33,6 @@ class BaseModel:
         prefixes = Prefixes(network, budget // 2)
         batches = Batches(network, template, prefixes, budget // 4, min(config.limits.lesson_tokens, context))
         spec = configured_spec(network, config)
-        return cls(network, template, prefixes, batches, Decoder(network), context, spec)
+        return cls(
+            network, template, prefixes, batches, Decoder(network), Vocabulary(template), context, spec
+        )

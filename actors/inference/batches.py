@@ -11,7 +11,7 @@ import numpy as np
 from mlx.utils import tree_flatten
 
 from afterturn.actors.inference.loss import log_softmax
-from afterturn.actors.inference.network import Cache, Network, Pass, can_merge, merge
+from afterturn.actors.inference.network import Cache, Lora, Network, Pass, can_merge, merge
 from afterturn.actors.inference.prefixes import Prefixes
 from afterturn.actors.inference.template import Template
 from afterturn.actors.lru import Lru
@@ -33,6 +33,7 @@ class Batch:
     # The base model's keys and values for the prompts, where the LoRA reaches only the reply.
     cache: Cache | None
     targets: Array
+    frozen: Sequence[Lora] = ()
     skip: int = 0
     skipped: Any = None
     base_log_probs: Array | None = None
@@ -41,7 +42,7 @@ class Batch:
         return int(self.tokens.shape[0])
 
     def answer_rows(self, network: Network, run: Pass) -> mx.array:
-        run.skip, run.skipped = self.skip, self.skipped
+        run.skip, run.skipped, run.frozen = self.skip, self.skipped, self.frozen
         # A pass appends to the caches of the layers that it runs, so those get copies.
         cache = self.cache and [*self.cache[: self.skip], *copy.deepcopy(self.cache[self.skip :])]
         hidden = network.hidden(self.tokens, cache, run)
@@ -65,14 +66,21 @@ class Batches:
             self._skippable[lowest] = self._network.can_skip(lowest)
         return lowest if self._skippable[lowest] else 0
 
-    def prepare(self, examples: Sequence[Example], spec: LoraSpec) -> Generator[None, None, list[Batch]]:
+    def prepare(
+        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora] = ()
+    ) -> Generator[None, None, list[Batch]]:
         """Batches that hold the examples in order. Yields between the passes that it needs."""
         skip, batches = self.cached_layers(spec), []
         for _, alike in groupby(examples, lambda example: example.answer or id(example)):
             group = list(alike)
-            key = (spec.reach, skip, *(example.model_dump_json() for example in group))
+            key = (
+                spec.reach,
+                skip,
+                *(lora.block for lora in frozen),
+                *(example.model_dump_json() for example in group),
+            )
             if key not in self._ready:
-                made = yield from self._make(group, spec, skip)
+                made = yield from self._make(group, spec, skip, frozen)
                 self._ready.put(key, made, sum(map(_nbytes, made)))
             batches += self._ready[key]
         return batches
@@ -80,11 +88,15 @@ class Batches:
     def clear(self) -> None:
         self._ready.clear()
 
-    def _make(self, group: list[Example], spec: LoraSpec, skip: int) -> Generator[None, None, list[Batch]]:
+    def _make(
+        self, group: list[Example], spec: LoraSpec, skip: int, frozen: Sequence[Lora]
+    ) -> Generator[None, None, list[Batch]]:
         prompts = [self._template.prompt(example.prompt) for example in group]
         text = group[0].answer
         answer = (
-            self._template.answer(text) if text is not None else (yield from self._base_reply(prompts[0]))
+            self._template.answer(text)
+            if text is not None
+            else (yield from self._base_reply(prompts[0], frozen))
         )
         length = min(map(len, prompts)) + len(answer)
         if length > self._max_tokens:
@@ -99,12 +111,13 @@ class Batches:
         else:
             caches = []
             for prompt in prompts:
-                caches.append((yield from self._prefixes.fill(prompt[:-1]))[0])
+                caches.append((yield from self._prefixes.fill(prompt[:-1], frozen))[0])
             size = max(1, _MAX_ROWS // len(answer)) if can_merge(caches[0]) else 1
             for start in range(0, len(prompts), size):
                 tokens = [[prompt[-1], *answer[:-1]] for prompt in prompts[start : start + size]]
                 batches.append(Batch(mx.array(tokens), merge(caches[start : start + size]), np.array(answer)))
         for batch in batches:
+            batch.frozen = frozen
             self._run_frozen_part(batch, skip, is_anchor=text is None)
             yield
         return batches
@@ -120,11 +133,11 @@ class Batches:
         if is_anchor:
             batch.base_log_probs = log_softmax(np.array(self._network.head(rows).astype(mx.float32)))
 
-    def _base_reply(self, prompt: list[int]) -> Generator[None, None, list[int]]:
-        cache, _ = yield from self._prefixes.fill(prompt[:-1])
+    def _base_reply(self, prompt: list[int], frozen: Sequence[Lora]) -> Generator[None, None, list[int]]:
+        cache, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
         tokens = [prompt[-1]]
         for _ in range(_ANCHOR_TOKENS):
-            logits = self._network.logits(mx.array([tokens[-1:]]), cache, Pass())
+            logits = self._network.logits(mx.array([tokens[-1:]]), cache, Pass(frozen=frozen))
             tokens.append(int(mx.argmax(logits[0, -1])))
             if tokens[-1] in self._template.stop_tokens:
                 break

@@ -1,4 +1,4 @@
-"""One decoding step for all the replies under way, each with its own LoRA, in one pass of the model."""
+"""One decoding step for all the replies under way, each with its own LoRAs, in one pass of the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Row:
 
     token: int
     cache: Cache
-    lora: Lora | None
+    loras: Sequence[Lora]
 
 
 class Decoder:
@@ -45,7 +45,7 @@ class Decoder:
             row.cache = [layer.extract(self._rows.index(row)) for layer in self._merged]
 
     def _logits(self, rows: Sequence[Row], cache: Cache) -> list[Array]:
-        run = Pass(rows[0].lora) if len(rows) == 1 else Pass(row_loras=[row.lora for row in rows])
+        run = Pass(frozen=rows[0].loras) if len(rows) == 1 else Pass(row_loras=[row.loras for row in rows])
         logits = self._network.logits(mx.array([[row.token] for row in rows]), cache, run)[:, -1]
         logits = logits.astype(mx.float32)
         mx.eval(logits, [layer.state for layer in cache])

@@ -20,6 +20,7 @@ class Served:
     block_of: dict[int, str] = field(default_factory=dict)
     cards: dict[str, Card] = field(default_factory=dict)
     always: str | None = None
+    origin: str | None = None
 
 
 class Library:
@@ -41,11 +42,11 @@ class Library:
             self._drop_idle_blocks()
         return served
 
-    def lora(self, adapter: str, block: str) -> Work[Lora]:
-        if (adapter, block) in self._blocks:
-            return self._blocks[adapter, block]
-        lora: Lora = yield Ask(CHECKPOINT, FetchBlock(reader=self._name, adapter=adapter, block=block))
-        return self._blocks.put((adapter, block), lora, lora.nbytes)
+    def loras(self, adapter: str, *blocks: str | None) -> Work[list[Lora]]:
+        found = []
+        for block in filter(None, blocks):
+            found.append((yield from self._lora(adapter, block)))
+        return found
 
     def clear(self) -> None:
         self._served.clear()
@@ -54,6 +55,12 @@ class Library:
 
     def report(self) -> dict[str, int]:
         return {"resident_adapters": len(self._served), "resident_blocks": len(self._blocks)}
+
+    def _lora(self, adapter: str, block: str) -> Work[Lora]:
+        if (adapter, block) in self._blocks:
+            return self._blocks[adapter, block]
+        lora: Lora = yield Ask(CHECKPOINT, FetchBlock(reader=self._name, adapter=adapter, block=block))
+        return self._blocks.put((adapter, block), lora, lora.nbytes)
 
     def _next(self, held: Served, contents: GateContents) -> Work[Served]:
         """The gate is changed, not rebuilt, so a new version costs little however many lessons it has."""
@@ -72,7 +79,7 @@ class Library:
                         yield None
                     gate.add(cue, vectors)
         always = next((entry.block for entry in contents.entries if entry.always), None)
-        return Served(contents.version, gate, block_of, cards, always)
+        return Served(contents.version, gate, block_of, cards, always, contents.origin)
 
     def _drop_idle_blocks(self) -> None:
         for (adapter, block), _ in self._blocks.items():

@@ -24,7 +24,9 @@ _CACHE_STEP = 32
 class Lora:
     """A copy of one LoRA's weights on MLX's device."""
 
-    def __init__(self, spec: LoraSpec, weights: Array) -> None:
+    def __init__(self, spec: LoraSpec, weights: Array, block: str = "") -> None:
+        # The name of the stored block that it is, and so of its content. A candidate has none.
+        self.block = block
         self.spec = spec
         self.nbytes = weights.nbytes
         self.pairs = {site.name: (mx.array(a), mx.array(b)) for site, a, b in spec.pairs(weights)}
@@ -49,8 +51,9 @@ class Pass:
 
     lora: Lora | None = None
     capture: Capture | None = None
-    # In place of `lora`, one for each row of the batch.
-    row_loras: Sequence[Lora | None] = ()
+    # Applied beside `lora` and never captured: to every row of the batch, and to one row each.
+    frozen: Sequence[Lora] = ()
+    row_loras: Sequence[Sequence[Lora]] = ()
     # Layers below `skip` return `skipped` and build no graph.
     skip: int = 0
     skipped: Any = None
@@ -128,9 +131,13 @@ class Network:
     def _site_tap(self, name: str) -> Callable[..., mx.array]:
         def call(original: Callable[[mx.array], mx.array], x: mx.array) -> mx.array:
             y, lora, capture = original(x), self._pass.lora, self._pass.capture
+            for each in self._pass.frozen:
+                if name in each.pairs:
+                    y = y + each.change(name, x).astype(y.dtype)
             for row, own in enumerate(self._pass.row_loras):
-                if own is not None and name in own.pairs:
-                    y[row] += own.change(name, x[row]).astype(y.dtype)
+                for each in own:
+                    if name in each.pairs:
+                        y[row] += each.change(name, x[row]).astype(y.dtype)
             if lora is None or name not in lora.pairs:
                 return y
             x = x.astype(mx.float32)

@@ -14,7 +14,7 @@ _CHUNK = 128
 _MAX_PROMPTS = 64
 
 T = TypeVar("T")
-# The block that the keys and values were computed under ("" for the base model), and the tokens.
+# The blocks that the keys and values were computed under ("" for the base model), and the tokens.
 _Key = tuple[str, tuple[int, ...]]
 
 
@@ -24,25 +24,25 @@ class Prefixes:
         self._stored: Lru[_Key, Cache] = Lru(budget, max_items=_MAX_PROMPTS)
 
     def fill(
-        self, tokens: Sequence[int], block: str = "", lora: Lora | None = None
+        self, tokens: Sequence[int], loras: Sequence[Lora] = ()
     ) -> Generator[None, None, tuple[Cache, int]]:
         """A private cache that holds `tokens`, and how many were reused. Yields between chunks.
 
         A block is named by its content, so a cache cannot outlive the weights under it.
         """
         wanted = tuple(tokens)
-        cache, reused = self._closest(block, wanted)
+        cache, reused = self._closest(_blocks(loras), wanted)
         for start in range(reused, len(wanted), _CHUNK):
-            self._network.logits(mx.array([wanted[start : start + _CHUNK]]), cache, Pass(lora))
+            self._network.logits(mx.array([wanted[start : start + _CHUNK]]), cache, Pass(frozen=loras))
             mx.eval([layer.state for layer in cache])
             yield
         if reused < len(wanted):
-            self.keep(wanted, block, copy.deepcopy(cache))
+            self.keep(wanted, loras, copy.deepcopy(cache))
         return cache, reused
 
-    def keep(self, tokens: Sequence[int], block: str, cache: Cache) -> None:
+    def keep(self, tokens: Sequence[int], loras: Sequence[Lora], cache: Cache) -> None:
         """Takes over a cache that holds `tokens`."""
-        held = tuple(tokens)
+        block, held = _blocks(loras), tuple(tokens)
         if can_trim_prompt_cache(cache):
             for key, _ in self._stored.items():
                 if key == (block, held[: len(key[1])]):  # the new entry holds all of it
@@ -76,6 +76,10 @@ def finish(work: Generator[None, None, T]) -> T:
         except StopIteration as done:
             result: T = done.value
             return result
+
+
+def _blocks(loras: Sequence[Lora]) -> str:
+    return "+".join(lora.block for lora in loras)
 
 
 def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:

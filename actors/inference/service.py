@@ -86,7 +86,7 @@ class InferenceService(Service):
                 self._training.candidates.pop(message.attempt, None)
             case BlockPublished():
                 try:
-                    scheduler.answer(ticket, Lora(message.spec, memory.read(message.slot)))
+                    scheduler.answer(ticket, Lora(message.spec, memory.read(message.slot), message.block))
                 except Unavailable as error:
                     scheduler.answer(ticket, error)
                 yield self._release(message)

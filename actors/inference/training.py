@@ -8,6 +8,7 @@ import numpy as np
 
 from afterturn.actors.inference import backward
 from afterturn.actors.inference.base_model import BaseModel
+from afterturn.actors.inference.batches import Batch
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.scheduler import Work
@@ -15,9 +16,18 @@ from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import Unavailable
 from afterturn.schemas.lessons import Example, Turn
-from afterturn.schemas.lora import Slot
+from afterturn.schemas.lora import LoraSpec, Slot
 from afterturn.schemas.messages.control import KERNEL
-from afterturn.schemas.messages.training import Activations, Score, Step, Stepped, Sweep, Verdict, Verify
+from afterturn.schemas.messages.training import (
+    Activations,
+    Footing,
+    Score,
+    Step,
+    Stepped,
+    Sweep,
+    Verdict,
+    Verify,
+)
 from afterturn.schemas.versions import Card
 from afterturn.schemas.wire import Ticket
 
@@ -39,7 +49,7 @@ class Training:
     def step(self, step: Step, ticket: Ticket | None) -> Work[None]:
         candidate = self._candidate(step)
         spec, start = candidate.lora.spec, time.perf_counter()
-        batches = yield from self._base.batches.prepare([*step.examples, *step.anchors], spec)
+        batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.footing)
         prepared = time.perf_counter()
         dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
         captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
@@ -67,7 +77,7 @@ class Training:
         yield Send(KERNEL, activations, ticket)
 
     def verify(self, verify: Verify, ticket: Ticket | None) -> Work[None]:
-        scores = yield from self._scores(verify.examples, self._candidate(verify).lora)
+        scores = yield from self._scores(verify.examples, self._candidate(verify).lora, verify.footing)
         encoder = self._library.encoder
         vectors = [np.empty((0, encoder.width), np.float32)]
         for cue in verify.cues:
@@ -78,12 +88,16 @@ class Training:
         yield reply(ticket, Verdict(scores=scores, misrouted=misrouted, card=card))
 
     def sweep(self, sweep: Sweep, ticket: Ticket | None) -> Work[None]:
-        lora = yield from self._library.lora(sweep.adapter, sweep.block)
-        yield reply(ticket, Verdict(scores=(yield from self._scores(sweep.examples, lora))))
+        [lora] = yield from self._library.loras(sweep.footing.adapter, sweep.block)
+        yield reply(ticket, Verdict(scores=(yield from self._scores(sweep.examples, lora, sweep.footing))))
 
-    def _scores(self, examples: Sequence[Example], lora: Lora) -> Work[list[Score]]:
+    def _prepare(self, examples: Sequence[Example], spec: LoraSpec, footing: Footing) -> Work[list[Batch]]:
+        frozen = yield from self._library.loras(footing.adapter, footing.origin)
+        return (yield from self._base.batches.prepare(examples, spec, frozen))
+
+    def _scores(self, examples: Sequence[Example], lora: Lora, footing: Footing) -> Work[list[Score]]:
         scores: list[Score] = []
-        for batch in (yield from self._base.batches.prepare(examples, lora.spec)):
+        for batch in (yield from self._prepare(examples, lora.spec, footing)):
             scores += backward.score(self._base.network, [batch], lora)
             yield None
         return scores
@@ -92,7 +106,7 @@ class Training:
         """Tries the gate as it would be, on the new lessons and on the old ones nearest to them."""
         if not card.cues:
             return {}
-        gate = (yield from self._library.served(verify.adapter, verify.version)).gate.copy()
+        gate = (yield from self._library.served(verify.footing.adapter, verify.version)).gate.copy()
         new = [cue.lesson for cue in card.cues]
         for lesson in (*verify.without, *new):
             gate.remove(lesson)

@@ -23,6 +23,7 @@ from afterturn.schemas.messages.training import (
     AdapterUpdated,
     Apply,
     Commit,
+    CommitOrigin,
     End,
     Gradients,
     Release,
@@ -60,9 +61,10 @@ class OptimizerService(Service):
                 self._candidate(message)
                 progress = self._update(message.attempt, message.update, Stepped())
                 yield self._announce(message.attempt, progress, ticket)
-            case Commit():
+            case Commit() | CommitOrigin():
                 candidate = self._candidate(message)
                 snapshot = Snapshot(commit=message, state=candidate.state, steps_taken=candidate.steps_taken)
+                candidate.steps_taken = 0
                 yield Send(CHECKPOINT, snapshot, ticket)
             case End():
                 self._end(message.attempt)
@@ -88,7 +90,7 @@ class OptimizerService(Service):
     def report(self) -> dict[str, Any]:
         return {"steps": self._steps, "skipped_steps": self._skipped, "slots": len(self._slots)}
 
-    def _candidate(self, message: Gradients | Apply | Commit) -> Candidate:
+    def _candidate(self, message: Gradients | Apply | Commit | CommitOrigin) -> Candidate:
         candidate = self._candidates.get(message.attempt)
         if candidate is None or candidate.revision != message.revision:
             raise Unavailable(f"the optimizer has no revision {message.revision} of that candidate")

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -12,7 +13,7 @@ from afterturn.actors.runtime.mailbox import Mailbox
 from afterturn.actors.runtime.service import Send, Service, failure, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import AfterturnError
-from afterturn.schemas.messages.control import Directory, Failure, Heartbeat, Peer
+from afterturn.schemas.messages.control import LAUNCHER, Directory, Failure, Heartbeat, Peer
 from afterturn.schemas.wire import Message, Ticket
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 1.0
 # Messages taken in between two units of work, so that a flood cannot starve either.
 _BURST = 256
+# Credits keep the requests that are under way far below this.
+_REMEMBERED_REQUESTS = 256
 
 
 class Loop:
@@ -38,6 +41,7 @@ class Loop:
         self._service: Service | None = None
         self._failure: Failure | None = None
         self._next_beat = 0.0
+        self._passed_on: deque[int] = deque(maxlen=_REMEMBERED_REQUESTS)
 
     def run(self, build: Callable[[], Service]) -> None:
         """Returns only when the service asks for a restart."""
@@ -55,6 +59,7 @@ class Loop:
                 self._deliver(service.work, None)
             if time.monotonic() >= self._next_beat:
                 self._beat()
+        self._beat(retiring=True)
         self._mailbox.close(linger_seconds=2.0)
 
     def _take_messages(self, service: Service) -> None:
@@ -90,8 +95,10 @@ class Loop:
     def _send(self, send: Send) -> None:
         if send.to in self._peers:
             self._mailbox.send(self._peers[send.to].address, send.message, send.ticket)
+            if send.ticket is not None and send.ticket.reply_to == LAUNCHER:
+                self._passed_on.append(send.ticket.id)
 
-    def _beat(self) -> None:
+    def _beat(self, retiring: bool = False) -> None:
         report = self._service.report() if self._service else {}
         beat: Message = Heartbeat(
             peer=self._self,
@@ -99,6 +106,7 @@ class Loop:
             failure=self._failure,
             directory=self._directory,
             report=report | {"malformed_messages": self._mailbox.malformed},
+            retires_after=list(self._passed_on) if retiring else None,
         )
         self._mailbox.send(self._launcher, beat)
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS

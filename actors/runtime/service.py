@@ -17,7 +17,8 @@ class Send:
 
 
 class Service:
-    # Set to have the loop end the process once it is idle. Ray then starts a fresh one.
+    # Set to have the loop end the process once it is idle. Ray then starts a fresh one, and the launcher
+    # repeats the requests that this one had not passed on, so what precedes it must be harmless to repeat.
     wants_restart = False
 
     def handle(self, message: Message, ticket: Ticket | None) -> Iterable[Send]:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
 from afterturn.pipeline.client.subscription import Subscription
 from afterturn.pipeline.client.teaching import Teaching
+from afterturn.pipeline.client.trainer import Trainer
 from afterturn.pipeline.client.transport import Transport
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
@@ -120,6 +121,11 @@ class Adapter:
     def delete(self) -> None:
         """Erases its lessons and versions for good."""
         self._transport.call("DELETE", self._route)
+
+    def trainer(self) -> Trainer:
+        """For driving training yourself. What it saves becomes the adapter's always-on origin."""
+        number = self._transport.call("POST", f"{self._route}/trainers")["id"]
+        return Trainer(self._transport, f"/v1/trainers/{number}")
 
     def events(self) -> Subscription:
         return Subscription(self._transport.open("GET", "/v1/events", adapter=self.name))

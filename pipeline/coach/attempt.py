@@ -13,7 +13,9 @@ from afterturn.schemas.messages.training import (
     Apply,
     Begin,
     Commit,
+    CommitOrigin,
     End,
+    Footing,
     Step,
     Stepped,
     Update,
@@ -31,16 +33,17 @@ class Attempt:
         self,
         link: Link,
         metrics: Metrics,
-        adapter: str,
+        footing: Footing,
         spec: LoraSpec,
         block: str | None = None,
         seed: int = 0,
     ) -> None:
         self.revision = 0
+        self._footing = footing
         self._link = link
         self._metrics = metrics
         self._begin = Begin(
-            attempt=next(_ids), trainer="", adapter=adapter, spec=spec, block=block, seed=seed
+            attempt=next(_ids), trainer="", adapter=footing.adapter, spec=spec, block=block, seed=seed
         )
 
     async def __aenter__(self) -> Self:
@@ -60,18 +63,24 @@ class Attempt:
             self._link.tell(actor, End(attempt=self._begin.attempt))
 
     async def step(self, **fields: Any) -> Stepped:
-        return await self._advance([self._begin.trainer, KERNEL, OPTIMIZER], Step(**self._which(), **fields))
+        return await self._advance(
+            [self._begin.trainer, KERNEL, OPTIMIZER], Step(**self._which(), footing=self._footing, **fields)
+        )
 
     async def apply(self, update: Update) -> Stepped:
         return await self._advance([OPTIMIZER, self._begin.trainer], Apply(**self._which(), update=update))
 
     async def verify(self, **fields: Any) -> Verdict:
-        verify = Verify(**self._which(), adapter=self._begin.adapter, **fields)
+        verify = Verify(**self._which(), footing=self._footing, **fields)
         return await self._link.ask([self._begin.trainer], verify, Verdict)
 
     async def commit(self, **fields: Any) -> Changed:
         begin = self._begin
         commit = Commit(**self._which(), adapter=begin.adapter, continues=begin.block is not None, **fields)
+        return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
+
+    async def commit_origin(self) -> Changed:
+        commit = CommitOrigin(**self._which(), adapter=self._footing.adapter)
         return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
 
     async def _advance(self, route: list[str], message: Step | Apply) -> Stepped:

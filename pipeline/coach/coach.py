@@ -118,8 +118,9 @@ class Coach:
 
     async def _rebuild(self, plan: Plan) -> None:
         await self._first_that_works([plan, plan.grown()])
-        for replica in self._link.roster.replicas:
-            self._link.tell(replica, Erase())
+        if plan.entry and plan.entry.trained != plan.entry.lessons:  # the old card held a lesson that is gone
+            for replica in self._link.roster.replicas:
+                self._link.tell(replica, Erase())
 
     async def _first_that_works(self, plans: Sequence[Plan]) -> None:
         for plan in plans:

@@ -12,9 +12,14 @@ from afterturn.schemas.lessons import Lesson, Turn
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.serving import Route, Routed
 from afterturn.schemas.messages.storage import Entries, ListEntries, ListLessons
+from afterturn.schemas.messages.training import Footing
 from afterturn.schemas.versions import Entry, VersionCause
 
 _NEIGHBOURS = 16
+
+
+def footing(adapter: str, served: Entries) -> Footing:
+    return Footing(adapter=adapter, origin=served.origin.block if served.origin else None)
 
 
 class Planner:
@@ -31,7 +36,9 @@ class Planner:
         neighbours = await self._neighbours(lesson, held.version)
         supersedes = await self._superseded(lesson, neighbours)
         cause: VersionCause = "repair" if held.entries else "learn"
-        fresh = Plan(name, held.version, cause, self._spec, always, lesson, supersedes=supersedes)
+        fresh = Plan(
+            footing(name, held), held.version, cause, self._spec, always, lesson, supersedes=supersedes
+        )
         entry = held.entries[0] if held.entries else await self._open_block(name, always)
         if entry is None:
             return [fresh, fresh.grown()]
@@ -46,7 +53,7 @@ class Planner:
         entry = stale.entries[0]
         old = await self._ledger.lessons(ListLessons(adapter=name, ids=entry.lessons))
         spec = self._spec.model_copy(update={"reach": "all" if entry.always else "reply"})
-        return Plan(name, stale.version, "rebuild", spec, entry.always, None, old, entry)
+        return Plan(footing(name, stale), stale.version, "rebuild", spec, entry.always, None, old, entry)
 
     async def _open_block(self, name: str, always: bool) -> Entry | None:
         room = self._config.lora.lessons_per_block

@@ -1,6 +1,7 @@
 """Idle checks of blocks that several lessons share. A block with one lesson never changes."""
 
 from afterturn.pipeline.coach.examples import expand
+from afterturn.pipeline.coach.planner import footing
 from afterturn.pipeline.launcher.link import Link
 from afterturn.pipeline.ledger import Ledger
 from afterturn.schemas.messages.storage import Changed, Entries, ListEntries, ListLessons, Mark
@@ -40,7 +41,11 @@ class Sweeper:
         block = min(held - checked)[0]
         ids = sorted(lesson for each, lesson in held - checked if each == block)[:_LESSONS_AT_ONCE]
         lessons = await self._ledger.lessons(ListLessons(adapter=name, ids=ids, statuses=["learned"]))
-        sweep = Sweep(adapter=name, block=block, examples=[expand(lesson).examples[0] for lesson in lessons])
+        sweep = Sweep(
+            footing=footing(name, served),
+            block=block,
+            examples=[expand(lesson).examples[0] for lesson in lessons],
+        )
         verdict = await self._link.ask([await self._link.replica()], sweep, Verdict)
         checked.update((block, lesson) for lesson in ids)
         for lesson, score in zip(lessons, verdict.scores, strict=True):

@@ -12,7 +12,7 @@ from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.lora import LoraSpec
-from afterturn.schemas.messages.training import Update, Verdict
+from afterturn.schemas.messages.training import Footing, Update, Verdict
 from afterturn.schemas.versions import Entry, VersionCause
 
 _MAX_SKIPS = 5
@@ -30,7 +30,7 @@ class Overruled(NotLearned):
 
 @dataclass(frozen=True)
 class Plan:
-    adapter: str
+    footing: Footing
     version: int
     cause: VersionCause
     spec: LoraSpec
@@ -64,7 +64,7 @@ class Transaction:
         drill = Drill(new, [expand(lesson) for lesson in plan.old], self._config)
         start = plan.entry.block if plan.entry and plan.new else None
         seed = plan.new.id if plan.new else 0
-        async with Attempt(self._link, self._metrics, plan.adapter, plan.spec, start, seed) as attempt:
+        async with Attempt(self._link, self._metrics, plan.footing, plan.spec, start, seed) as attempt:
             while True:
                 await self._train(attempt, drill, plan)
                 verdict = await self._verify(attempt, drill, plan)

@@ -12,7 +12,7 @@ from afterturn.pipeline.gateway.http import EventStream, core_of, json_response,
 from afterturn.pipeline.gateway.openai_request import ChatRequest
 from afterturn.pipeline.turns import Opening
 from afterturn.schemas.api import BASE, DEFAULT_ADAPTER, adapter_name
-from afterturn.schemas.messages.serving import Finished, Text
+from afterturn.schemas.messages.serving import Finished, Logprob, Text
 
 router = APIRouter(prefix="/v1")
 
@@ -73,11 +73,16 @@ class _Completion:
         async with aclosing(self._answers):
             *pieces, finished = [answer async for answer in self._answers]
         assert isinstance(finished, Finished)
-        message = {
-            "role": "assistant",
-            "content": "".join(each.text for each in pieces if isinstance(each, Text)),
+        texts = [each for each in pieces if isinstance(each, Text)]
+        message: dict[str, Any] = {"role": "assistant", "content": "".join(each.text for each in texts)}
+        if finished.tool_calls:
+            message |= {"content": message["content"] or None, "tool_calls": _calls(finished)}
+        choice = {
+            "index": 0,
+            "message": message,
+            "logprobs": _logprobs(texts),
+            "finish_reason": finished.reason,
         }
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": finished.reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": self._usage(finished)}
         return self._head | body | {"afterturn": self._about}
 
@@ -86,14 +91,18 @@ class _Completion:
             yield self._chunk({"role": "assistant", "content": ""}) | {"afterturn": self._about}
             async for answer in self._answers:
                 if isinstance(answer, Text):
-                    yield self._chunk({"content": answer.text})
+                    yield self._chunk({"content": answer.text}, logprobs=_logprobs([answer]))
                 elif isinstance(answer, Finished):
+                    for index, call in enumerate(_calls(answer)):
+                        yield self._chunk({"tool_calls": [call | {"index": index}]})
                     yield self._chunk({"content": ""}, answer.reason)
                     if include_usage:
                         yield self._chunk({}) | {"choices": [], "usage": self._usage(answer)}
 
-    def _chunk(self, delta: dict[str, Any], reason: str | None = None) -> dict[str, Any]:
-        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": reason}
+    def _chunk(
+        self, delta: dict[str, Any], reason: str | None = None, logprobs: Any = None
+    ) -> dict[str, Any]:
+        choice = {"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": reason}
         return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
 
     def _usage(self, finished: Finished) -> dict[str, Any]:
@@ -103,6 +112,26 @@ class _Completion:
             "total_tokens": self._started.prompt_tokens + finished.tokens,
             "prompt_tokens_details": {"cached_tokens": finished.cached_tokens},
         }
+
+
+def _calls(finished: Finished) -> list[dict[str, Any]]:
+    return [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in finished.tool_calls
+    ]
+
+
+def _logprobs(texts: list[Text]) -> dict[str, Any] | None:
+    def token(each: Logprob) -> dict[str, Any]:
+        return {
+            "token": each.data.decode(errors="replace"),
+            "logprob": each.logprob,
+            "bytes": list(each.data),
+        }
+
+    chosen = [each for text in texts for each in text.logprobs]
+    content = [token(each) | {"top_logprobs": list(map(token, each.alternatives))} for each in chosen]
+    return {"content": content, "refusal": None} if content else None
 
 
 def _model(request: Request, name: str) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.config import GateMode
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Turn
-from afterturn.schemas.messages.serving import Generate, Sampling
+from afterturn.schemas.messages.serving import ChatTurn, Generate, Sampling, ToolCall, Tools
 
 _Limit = Annotated[int, Field(gt=0, lt=2**31)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -20,9 +20,6 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "functions": ([],),
     "function_call": ("none",),
     "web_search_options": (),
-    "tools": ([],),
-    "logprobs": (False,),
-    "response_format": ({"type": "text"},),
 }
 
 
@@ -44,9 +41,40 @@ class Part(_Loose):
     text: str = ""
 
 
+class Function(_Loose):
+    name: str
+    arguments: str = "{}"
+
+
+class Tool(_Loose):
+    """A tool's definition, a call of it, or the choice of it."""
+
+    type: Literal["function"] = "function"
+    function: Function
+    id: str = ""
+
+
+class Schema(_Loose):
+    body: Annotated[dict[str, Any], Field(alias="schema")] = {}
+
+
+class ResponseFormat(_Loose):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: Schema | None = None
+
+    def as_schema(self) -> str | None:
+        if self.type != "json_schema":
+            return '{"type": "object"}' if self.type == "json_object" else None
+        if self.json_schema is None:
+            raise InvalidInput("response_format of type json_schema needs a json_schema")
+        return orjson.dumps(self.json_schema.body).decode()
+
+
 class ChatMessage(_Loose):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] | None = None
+    tool_calls: list[Tool] = []
+    tool_call_id: str | None = None
 
     @model_validator(mode="after")
     def _is_text(self) -> Self:
@@ -57,11 +85,19 @@ class ChatMessage(_Loose):
                 raise ValueError(f"the model reads only text, not a content part of type {part.type!r}")
         return self
 
-    def turn(self) -> Turn:
+    def turn(self) -> ChatTurn:
         content = (
             "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content
         )
-        return Turn(role="system" if self.role == "developer" else self.role, content=content or "")
+        return ChatTurn(
+            role="system" if self.role == "developer" else self.role,
+            content=content or "",
+            tool_calls=[
+                ToolCall(id=call.id, name=call.function.name, arguments=call.function.arguments)
+                for call in self.tool_calls
+            ],
+            tool_call_id=self.tool_call_id,
+        )
 
 
 class StreamOptions(_Loose):
@@ -82,6 +118,12 @@ class ChatRequest(_Loose):
     presence_penalty: _Penalty = 0.0
     frequency_penalty: _Penalty = 0.0
     logit_bias: dict[Annotated[int, Field(ge=0, lt=2**31)], Annotated[float, Field(ge=-100, le=100)]] = {}
+    logprobs: bool = False
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] = 0
+    response_format: ResponseFormat = ResponseFormat(type="text")
+    tools: list[Tool] = []
+    tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
+    parallel_tool_calls: bool = True
     learn: bool | None = None
     gate: GateMode = "auto"
 
@@ -103,5 +145,27 @@ class ChatRequest(_Loose):
                 }
             ),
         )
-        turns = [message.turn() for message in self.messages]
-        return Generate(adapter=adapter, version=0, messages=turns, sampling=sampling, gate=self.gate)
+        if self.top_logprobs and not self.logprobs:
+            raise InvalidInput("top_logprobs needs logprobs: true")
+        return Generate(
+            adapter=adapter,
+            version=0,
+            messages=[message.turn() for message in self.messages],
+            sampling=sampling,
+            json_schema=self.response_format.as_schema(),
+            tools=self._tools(),
+            logprobs=self.top_logprobs if self.logprobs else None,
+            gate=self.gate,
+        )
+
+    def _tools(self) -> Tools | None:
+        choice, names = self.tool_choice, [tool.function.name for tool in self.tools]
+        required = (
+            [choice.function.name] if isinstance(choice, Tool) else names if choice == "required" else None
+        )
+        if required is not None and not (required and set(required) <= set(names)):
+            raise InvalidInput("tool_choice asks for a tool that is not among the tools")
+        if not names or choice == "none":
+            return None
+        definitions = orjson.dumps([tool.model_dump(exclude_unset=True) for tool in self.tools]).decode()
+        return Tools(definitions=definitions, required=required, parallel=self.parallel_tool_calls)

@@ -124,7 +124,8 @@ class Crew:
         if self._roster.members[name] is not member:
             return
         if state in (psutil.STATUS_DEAD, psutil.STATUS_ZOMBIE):
-            log.warning("the %s actor died, and Ray is restarting it", name)
+            if member.beat.retires_after is None:
+                log.warning("the %s actor died, and Ray is restarting it", name)
             member.dead = True
             self._link.lose(name)
         elif member.silence > (min(limit, _STOPPED_SECONDS) if state == psutil.STATUS_STOPPED else limit):

@@ -12,7 +12,7 @@ from typing import TypeVar
 from afterturn.actors.runtime.mailbox import Mailbox
 from afterturn.pipeline.launcher.roster import Roster
 from afterturn.schemas.errors import AfterturnError, Unavailable, error_from_code
-from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, Failure, Heartbeat, Working
+from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, Failure, Heartbeat, Peer, Working
 from afterturn.schemas.messages.serving import Cancel, Started, Text
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.wire import Message, Ticket
@@ -26,6 +26,10 @@ class ActorLost(Unavailable):
     def __init__(self, actor: str) -> None:
         super().__init__(f"the {actor} actor restarted; try again")
         self.actor = actor
+
+
+class ActorRetired(ActorLost):
+    """It restarted by plan, and had not passed the request on."""
 
 
 @dataclass
@@ -68,8 +72,11 @@ class Link:
 
     async def ask(self, route: Sequence[str], message: Message, expect: type[M]) -> M:
         """Sends to the first actor of `route`, which names every actor that the request passes."""
-        async with aclosing(self.stream(route, message)) as answers:
-            answer = await anext(answers)
+        answer: Message | None = None
+        while answer is None:
+            with suppress(ActorRetired):  # no crash, so the actor's next life is asked
+                async with aclosing(self.stream(route, message)) as answers:
+                    answer = await anext(answers)
         if not isinstance(answer, expect):
             raise AfterturnError(f"expected a {expect.__name__} and got a {type(answer).__name__}")
         return answer
@@ -109,7 +116,7 @@ class Link:
         """The least busy inference actor, once there is one."""
         roster = self.roster
         await self.until(lambda: any(map(roster.is_usable, roster.replicas)), roster.replicas)
-        load = Counter(request.actors[0] for request in self._requests.values())
+        load = Counter(actor for request in self._requests.values() for actor in request.actors[:1])
         usable = filter(roster.is_usable, roster.replicas)
         return min(usable, key=lambda name: (roster.members[name].silence > 2, load[name]))
 
@@ -144,8 +151,21 @@ class Link:
             for name in self.roster.members:
                 self.tell(name, directory)
             self.on_birth(beat.peer.name)
+        elif beat.retires_after is not None:
+            self._retire(beat.peer, beat.retires_after)
         self._heard.set()
         self._heard = asyncio.Event()
+
+    def _retire(self, peer: Peer, passed_on: list[int]) -> None:
+        """Done now and not at the rebirth, so that a step is cancelled before it could reach the next life."""
+        member = self.roster.members.get(peer.name)
+        if member is None or member.beat.peer != peer:
+            return
+        for number, request in self._requests.items():
+            if number in passed_on:  # repeating it would find its revision gone
+                request.actors = [actor for actor in request.actors if actor != peer.name]
+            elif peer.name in request.actors:
+                request.answers.put_nowait(ActorRetired(peer.name))
 
     def _why_down(self, actors: Sequence[str]) -> str:
         name = next((name for name in actors if not self.roster.is_usable(name)), actors[0])

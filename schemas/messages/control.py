@@ -47,6 +47,8 @@ class Heartbeat(Message):
     # The `Directory` that it has; the launcher uses an actor only once that is the newest.
     directory: int = 0
     report: dict[str, Any] = {}
+    # Set in the last beat before a planned restart: the latest requests that this life has passed on.
+    retires_after: list[int] | None = None
 
 
 class Directory(Message):

@@ -15,7 +15,7 @@ from afterturn.schemas.lora import LoraSpec, Slot
 from afterturn.schemas.versions import Card, Entry
 from afterturn.schemas.wire import Message
 
-FinishReason = Literal["stop", "length"]
+FinishReason = Literal["stop", "length", "tool_calls"]
 
 
 class Sampling(Record):
@@ -29,14 +29,45 @@ class Sampling(Record):
     logit_bias: dict[int, float] = {}
 
 
+class ToolCall(Record):
+    id: str
+    name: str
+    # JSON text, as in OpenAI's API.
+    arguments: str
+
+
+class ChatTurn(Turn):
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+
+
+class Tools(Record):
+    # OpenAI's list, as JSON text.
+    definitions: str
+    # The reply must call one of these. With None, the model decides.
+    required: list[str] | None = None
+    parallel: bool = True
+
+
+class Logprob(Record):
+    data: bytes
+    logprob: float
+    alternatives: list["Logprob"] = []
+
+
 class Generate(Message):
     """Launcher → inference. Answered with `Started`, any number of `Text`, and `Finished`."""
 
     adapter: str
     # 0 is the base model.
     version: int
-    messages: list[Turn]
+    messages: list[ChatTurn]
     sampling: Sampling = Sampling()
+    # JSON text of a schema that the reply must match.
+    json_schema: str | None = None
+    tools: Tools | None = None
+    # Report each token's log-probability, with this many alternatives.
+    logprobs: int | None = None
     # "always" forces the gate open, for the nearest lesson.
     gate: GateMode = "auto"
 
@@ -52,12 +83,14 @@ class Started(Message):
 
 class Text(Message):
     text: str
+    logprobs: list[Logprob] = []
 
 
 class Finished(Message):
     reason: FinishReason
     tokens: int
     cached_tokens: int
+    tool_calls: list[ToolCall] = []
 
 
 class Cancel(Message):
@@ -107,6 +140,7 @@ class GateContents(Message):
     version: int
     entries: list[Entry]
     cards: dict[str, Card]
+    origin: str | None
 
 
 class FetchBlock(Message):

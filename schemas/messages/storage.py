@@ -1,7 +1,7 @@
 """Lessons and versions. Every request goes from the launcher to the checkpoint actor."""
 
 from afterturn.schemas.lessons import Draft, Lesson, LessonStatus
-from afterturn.schemas.versions import AdapterInfo, Entry, Version
+from afterturn.schemas.versions import AdapterInfo, BlockState, Entry, Origin, Version
 from afterturn.schemas.wire import Message
 
 
@@ -53,6 +53,13 @@ class Reset(Message):
 class Configure(Message):
     adapter: str
     learn_from_turns: bool | None
+
+
+class Import(Message):
+    """Make these weights the adapter's origin."""
+
+    adapter: str
+    state: BlockState
 
 
 class CopyAdapter(Message):
@@ -111,6 +118,7 @@ class ListEntries(Message):
 class Entries(Message):
     version: int
     entries: list[Entry]
+    origin: Origin | None = None
 
 
 class ListAdapters(Message):

@@ -51,11 +51,19 @@ class Restore(Message):
     state: BlockState | None
 
 
+class Footing(Record):
+    """The stored block that stays on, and frozen, under what is trained or scored."""
+
+    adapter: str
+    origin: str | None = None
+
+
 class Step(Message):
     """Coach → inference. It is the credit for one step: the next is granted after `Stepped`."""
 
     attempt: int
     revision: int
+    footing: Footing
     examples: list[Example]
     # Ordinary prompts for the KL term.
     anchors: list[Example] = []
@@ -137,14 +145,14 @@ class Verify(Message):
 
     attempt: int
     revision: int
-    adapter: str
-    version: int
+    footing: Footing
+    version: int = 0
     examples: list[Example]
-    cues: list[Cue]
+    cues: list[Cue] = []
     # Lessons that the candidate supersedes.
-    without: list[int]
+    without: list[int] = []
     # How many of the nearest old lessons must still be found by their own questions.
-    recheck: int
+    recheck: int = 0
 
 
 class Verdict(Message):
@@ -159,7 +167,7 @@ class Verdict(Message):
 class Sweep(Message):
     """Coach → inference: score examples under a served block. Answered with `Verdict`."""
 
-    adapter: str
+    footing: Footing
     block: str
     examples: list[Example]
 
@@ -185,9 +193,17 @@ class Commit(Message):
     card: Card
 
 
+class CommitOrigin(Message):
+    """Coach → optimizer: make the candidate the adapter's origin."""
+
+    attempt: int
+    revision: int
+    adapter: str
+
+
 class Snapshot(Message):
     """Optimizer → checkpoint."""
 
-    commit: Commit
+    commit: Commit | CommitOrigin
     state: BlockState
     steps_taken: int
