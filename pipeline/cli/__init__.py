@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from afterturn.pipeline.cli import adapters, chat, lessons, serve, status, teach
+from afterturn.pipeline.cli import adapters, chat, evaluate, doctor, lessons, serve, status, teach
 
 app = typer.Typer(
     help="A local language model that learns from each turn of a conversation.",
@@ -21,6 +21,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "ask": chat.ask,
     "teach": teach.teach,
+    "eval": evaluate.evaluate,
     "lessons": lessons.lessons,
     "forget": lessons.forget,
     "versions": lessons.versions,
@@ -30,6 +31,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "adapters": adapters.adapters,
     "serve": serve.serve,
     "status": status.status,
+    "doctor": doctor.doctor,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
