@@ -1,0 +1,117 @@
+"""Following a conversation, and drafting lessons from its last message."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from afterturn.pipeline.language.amending import Told, amend, amend_value
+from afterturn.pipeline.language.clauses import Clause
+from afterturn.pipeline.language.corrections import may_correct, read_correction
+from afterturn.pipeline.language.facts import clauses_of
+from afterturn.pipeline.language.lexicon import LISTS, ROLES, is_capitalised, key, keys, sentence_of
+from afterturn.pipeline.language.references import References
+from afterturn.pipeline.language.relations import fact_of
+from afterturn.pipeline.language.sentences import is_question, own_sentences, without_asides
+from afterturn.pipeline.language.subjects import in_running_text, subject_of
+from afterturn.pipeline.language.topics import particular, topic_of
+from afterturn.pipeline.language.worth import is_personal, is_worth_keeping
+from afterturn.schemas.lessons import Draft, Lesson, Turn
+
+_EARLIER_MESSAGES, _EARLIER_CHARACTERS = 8, 2000
+# A message this long is likely to be pasted, so only what the user says of themselves counts.
+_LONG_MESSAGE = 700
+_SUM = re.compile(r"\bhow (?:many|much|far|fast)\b", re.IGNORECASE)
+
+
+def is_correction(messages: Sequence[Turn]) -> bool:
+    return len(messages) > 1 and messages[-1].role == "user" and may_correct(messages[-1].content)
+
+
+def drafts_from_turn(messages: Sequence[Turn], related: Lesson | None = None) -> list[Draft]:
+    start = max((at + 1 for at, turn in enumerate(messages) if turn.role != "user"), default=0)
+    conversation = _Conversation()
+    for turn in [turn for turn in messages[:start] if turn.role == "user"][-_EARLIER_MESSAGES:]:
+        conversation.hear(turn.content[:_EARLIER_CHARACTERS])
+    if related is not None:
+        conversation.recall(related)
+    drafts = [draft for turn in messages[start:] for draft in conversation.hear(turn.content)]
+    return [draft.model_copy(update={"source": "turn"}) for draft in distinct(drafts)]
+
+
+def distinct(drafts: list[Draft]) -> list[Draft]:
+    return list({(draft.statement, draft.question): draft for draft in drafts}.values())
+
+
+def draft_of(clause: Clause) -> Draft:
+    return Draft(kind="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
+
+
+def names_in(clause: Clause) -> Iterator[Draft]:
+    """ "My sister Ana lives in Porto" also tells her name."""
+    found, subjects = keys(clause.rest), [subject_of(clause.subject)]
+    for at, word in enumerate(found[:-2]):
+        if word in ("my", "our") and found[at + 1] in ROLES and is_capitalised(clause.rest[at + 2]):
+            subjects.append(subject_of(clause.rest[at : at + 3]))
+    for subject in subjects:
+        if subject.name:
+            naming = Clause(subject.description, ["is", "called"], subject.name)
+            # Someone who says "my cat Miso" may have other cats.
+            topic = topic_of(naming) if subject.head in LISTS["one person"] else particular(fact_of(naming))
+            yield draft_of(naming).model_copy(update={"topic": topic})
+
+
+class _Conversation:
+    def __init__(self) -> None:
+        self._references = References()
+        # The newest comes first.
+        self._told: deque[Told] = deque(maxlen=24)
+        self._question: str | None = None
+        self._just_told = False
+
+    def recall(self, lesson: Lesson) -> None:
+        clauses = clauses_of((lesson.statement or "")[:_EARLIER_CHARACTERS])
+        self._told.appendleft(Told(clauses[0] if clauses else None, lesson, lesson.id))
+        if clauses and not self._just_told:
+            self._references.notice_clause(clauses[0])
+            self._references.notice((self._question or "").split())
+
+    def hear(self, message: str) -> list[Draft]:
+        correction = read_correction(message)
+        if (
+            correction
+            and correction.value
+            and (self._question or self._just_told or correction.old or self._told)
+        ):
+            told = amend_value(correction, list(self._told), self._question, self._just_told)
+            if told is not None:
+                self._told.appendleft(told)
+                self._just_told = told.clause is not None
+                return [told.draft]
+        sentences = own_sentences(correction.text if correction else message)
+        wary = len(message) > _LONG_MESSAGE or bool(_SUM.search(message) and re.search(r"\d", message))
+        drafts, question = list[Draft](), None
+        for sentence in sentences:
+            words = without_asides(sentence).split()
+            clauses = clauses_of(sentence)
+            if not clauses:
+                self._references.notice(words)
+            if (
+                sentence.endswith("?")
+                or is_question(words)
+                or keys(words[:1]) in (["tell"], ["remind"], ["name"])
+            ):
+                question = " ".join(self._references.resolve_question(words))
+            for clause in clauses:
+                resolved = self._references.resolve(clause)
+                self._references.notice_clause(resolved)
+                resolved = replace(resolved, subject=in_running_text(resolved.subject))
+                if not is_worth_keeping(resolved) or (wary and not is_personal(resolved)):
+                    continue
+                told = Told(resolved, draft_of(resolved))
+                if correction:
+                    told = amend(told, correction, list(self._told), self._question)
+                self._told.appendleft(told)
+                drafts += [told.draft, *(names_in(clause) if key(clause.subject[0]) else ())]
+        self._question, self._just_told = question, bool(drafts)
+        return drafts

@@ -1,0 +1,138 @@
+"""Telling a fact that is worth keeping from a mood, a reaction, a wish or small talk."""
+
+from afterturn.pipeline.language import verbs
+from afterturn.pipeline.language.clauses import Clause
+from afterturn.pipeline.language.lexicon import (
+    DETERMINERS,
+    FIRST_PERSON,
+    LISTS,
+    PREPOSITIONS,
+    PRONOUNS,
+    ROLES,
+    is_capitalised,
+    key,
+    keys,
+    shape,
+)
+from afterturn.pipeline.language.subjects import subject_of
+
+_UNKNOWN = LISTS["vague"] | {
+    "he",
+    "she",
+    "they",
+    "his",
+    "her",
+    "their",
+    "its",
+    "who",
+    "there",
+    "here",
+    "a",
+    "an",
+}
+_UNKNOWN |= {"some", "any", "many", "most", "all", "yours", "such", "good", "nice", "great", "happy"}
+_THIS_WHILE = (
+    "right now",
+    "this morning",
+    "this afternoon",
+    "this evening",
+    "last night",
+    "all day",
+    "for now",
+)
+_WITHOUT_OBJECT = frozenset({"smoke", "drink", "drive", "swim", "retire", "marry", "engage", "cook", "die"})
+_HABITS = frozenset({"every", "always", "usually", "never", "daily", "each"})
+
+
+def is_personal(clause: Clause) -> bool:
+    return bool(FIRST_PERSON.intersection(keys(clause.words)))
+
+
+def is_worth_keeping(clause: Clause) -> bool:
+    subject, rest = keys(clause.subject), keys(clause.rest)
+    if subject[0] in _UNKNOWN or verbs.UNREAL.intersection(clause.chain):
+        return False
+    if not rest:
+        return clause.verb in _WITHOUT_OBJECT and is_personal(clause)
+    if {"you", "your", "you're", "u"}.intersection(word for word in clause.rest if word.islower()):
+        return False
+    specific = any(is_capitalised(word) or shape(word) for word in clause.rest)
+    about = subject_of(clause.subject)
+    if about.is_attribute and clause.verb == "be" and not _is_reaction(clause, strict=about.head == "day"):
+        return about.head not in LISTS["passing things"] or specific or len(subject) > 2
+    if about.head in LISTS["passing things"] or _is_reaction(clause) or _is_passing(clause, specific):
+        return False
+    if is_personal(clause) or specific:
+        return True
+    # A remark on the world that has no name or number in it must be about one definite thing.
+    named = any(map(is_capitalised, clause.subject[1:])) or about.head in ROLES
+    placed = rest[0] in PREPOSITIONS or (clause.verb != "be" and not clause.past and not clause.negated)
+    if subject[0] in DETERMINERS:
+        return named or placed
+    common = subject[0].endswith(("ing", "s")) and len(subject) == 1 and clause.chain[0] != "is"
+    return not common and (placed or rest[0] in ("a", "an", "the", "allergic")) and len(subject) <= 3
+
+
+def _is_reaction(clause: Clause, strict: bool = True) -> bool:
+    """Such as "I am so tired", "the film was great" or "I love it"."""
+    telling = [word for word in clause.rest if key(word) not in LISTS["degree"]]
+    if not telling:
+        return True
+    first = key(telling[0]) if not telling[0].istitle() else ""
+    if not strict:
+        return len(telling) == 1 and first in LISTS["moods"] and len(clause.subject) < 3
+    if key(clause.rest[0]) in LISTS["vague"] - {"one", "this", "that"} or key(clause.rest[-1]) in (
+        "this",
+        "that",
+    ):
+        return True
+    if key(clause.rest[0]) in ("this", "that", "to") and clause.verb in (
+        "love",
+        "like",
+        "hate",
+        "have",
+        "get",
+    ):
+        return clause.verb != "like" or key(clause.rest[0]) != "to"
+    if clause.verb in ("be", "get", "go") and first in LISTS["moods"]:
+        return (
+            len(telling) == 1
+            or key(telling[1]) in PREPOSITIONS | LISTS["subordinators"] | PRONOUNS
+            or (
+                all(
+                    key(word) in LISTS["moods"] | LISTS["passing times"] | {"now", "day", "one"}
+                    for word in telling
+                )
+            )
+        )
+    nouns = set(keys(telling[:3])) - {"code", "script", "head", "life", "break"}
+    return clause.verb != "work" and bool(
+        nouns & LISTS["passing things"] - {"day"} or "me" in keys(clause.rest[:1])
+    )
+
+
+def _is_passing(clause: Clause, specific: bool) -> bool:
+    rest, form = keys(clause.rest), verbs.analyse(clause.chain[-1])[1]
+    said = " ".join(rest)
+    habit = bool(_HABITS.intersection(keys(clause.words))) or any(shape(word) == "days" for word in rest)
+    speaker = keys(clause.subject) in (["i"], ["we"])
+    if clause.verb in LISTS["passing verbs"]:
+        return not (clause.verb in ("see", "need", "help") and (habit or (specific and not speaker)))
+    if clause.verb == "keep" and rest[0].endswith("ing"):
+        return True
+    if clause.verb in ("work", "start", "open", "run", "turn", "get") and clause.negated:
+        return not speaker or clause.verb != "work"
+    if LISTS["passing times"].intersection(rest) or any(moment in said for moment in _THIS_WHILE):
+        lasting = clause.verb in ("adopt", "buy", "move", "start", "join", "marry", "live", "read", "learn")
+        return not (lasting or (specific and (not speaker or "tomorrow" in rest)))
+    if form == "ongoing" and not (speaker is False and subject_of(clause.subject).is_attribute):
+        lasting = clause.verb in LISTS["lasting activities"] - {"get", "go", "take", "work"}
+        return not (specific or lasting or rest[0] in ("married", "at", "as", "for"))
+    if clause.chain[0] in ("will", "must") or (
+        clause.chain[0] == "can" and clause.verb in ("find", "do", "get")
+    ):
+        return not specific
+    trivial = ("have", "eat", "sleep", "wake", "finish", "do", "make", "go", "come", "get", "spill", "watch")
+    return (
+        speaker and clause.past and clause.verb in trivial and not specific and not ROLES.intersection(rest)
+    )
