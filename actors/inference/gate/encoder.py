@@ -9,11 +9,13 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from afterturn.actors import hub
+from afterturn.actors.inference.gate.vocabulary import Vocabulary
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 
 _MAX_TOKENS = 128
+_MAX_CHARACTERS = 16 * _MAX_TOKENS  # the tokenizer reads all of a text before it truncates
 _REMEMBERED_TEXTS = 4096
 
 
@@ -34,11 +36,12 @@ class Encoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._known: Lru[str, Array] = Lru(_REMEMBERED_TEXTS)
+        self.vocabulary = Vocabulary(self._tokenizer, self._weights["embeddings.word_embeddings.weight"])
 
     def encode(self, texts: Sequence[str]) -> Array:
         """A unit vector for each text."""
         vectors = np.empty((len(texts), self.width), np.float32)
-        for row, text in enumerate(texts):
+        for row, text in enumerate(each[:_MAX_CHARACTERS] for each in texts):
             vectors[row] = (
                 self._known[text] if text in self._known else self._known.put(text, self._one(text))
             )
@@ -46,6 +49,7 @@ class Encoder:
 
     def clear(self) -> None:
         self._known.clear()
+        self.vocabulary.clear()
 
     def _one(self, text: str) -> Array:
         tokens, weights = self._tokenizer.encode(text).ids, self._weights
