@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from afterturn.pipeline.cli import adapters, chat, evaluate, doctor, lessons, serve, status, teach
+from afterturn.pipeline.cli import adapters, chat, doctor, evaluate, lessons, serve, status, teach
 
 app = typer.Typer(
     help="A local language model that learns from each turn of a conversation.",
