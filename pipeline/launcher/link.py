@@ -157,7 +157,7 @@ class Link:
         self._heard = asyncio.Event()
 
     def _retire(self, peer: Peer, passed_on: list[int]) -> None:
-        """Done now and not at the rebirth, so that a step is cancelled before it could reach the next life."""
+        """Not left to the rebirth, so that a step is cancelled before it could reach the next life."""
         member = self.roster.members.get(peer.name)
         if member is None or member.beat.peer != peer:
             return
