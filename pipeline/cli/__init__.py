@@ -1,5 +1,6 @@
 """The `afterturn` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -39,6 +40,8 @@ for name, command in COMMANDS.items():
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text must print in any locale
+        sys.stdout.reconfigure(encoding="utf-8" if sys.stdout.encoding == "ascii" else None, errors="replace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="afterturn")

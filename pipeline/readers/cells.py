@@ -20,7 +20,7 @@ def shown(value: Any, code: str | None) -> str:
         return value or ""
     if isinstance(value, bool):
         return str(value).upper()
-    code = code or "General"
+    code = (code or "General")[:255]  # the longest that Excel allows
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * ("s" in code.lower())

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from afterturn.pipeline.readers.dialogues import turns_of
 from afterturn.pipeline.readers.records import CellError, Entry, Layout, Problem, clean
-from afterturn.pipeline.readers.shapes import Columns, Shape, shape_of
+from afterturn.pipeline.readers.shapes import Columns, Shape, shape_for, shape_of
 from afterturn.pipeline.readers.sniffing import read_records
 from afterturn.pipeline.readers.source import Source, name_of
 from afterturn.schemas.api import LessonBody
@@ -56,7 +56,7 @@ def read(
             if isinstance(item, Problem):
                 reading.problems.append(item)
             else:
-                reading.rows.append(_row(item, shape_of(tuple(item.fields), columns), max_characters))
+                reading.rows.append(_row(item, shape_for(item.fields, columns), max_characters))
         except InvalidInput as error:
             reading.problems.append(Problem(item.where, str(error)))
     if not records.items:

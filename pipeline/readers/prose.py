@@ -9,6 +9,7 @@ from afterturn.pipeline.readers.tables import Cells, find_header, read_table
 
 _ENDED = re.compile(r"[.!?。\uff01\uff1f:][\"'”\u2019)*_]{0,3}$")
 _SAME_LINE_ANSWER = re.compile(r"(?<=[?\t]) *+(?:A|Answer): ")
+_ASKS = re.compile(r"\?(?!\w)|\uff1f")
 _DIVIDER = re.compile(r"[\s|:-]+")
 # A shorter line was not broken for want of room.
 _WRAPPED_FROM = 50
@@ -44,7 +45,7 @@ class _Reader:
             self._label(block)
         elif block.kind in ("heading", "rule"):
             self._close()
-            if block.text.endswith("?"):
+            if _ASKS.search(block.text):
                 self._line, self._open, self._under_heading = block.line, "answer", True
                 self._parts = {"question": [block.text], "answer": []}
         elif self._joins(block):

@@ -1,8 +1,9 @@
 """Which of a record's fields make its lesson."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from afterturn.pipeline.readers.records import field_name, listed
 from afterturn.schemas.errors import InvalidInput
@@ -65,6 +66,15 @@ class Shape:
     # Alpaca's second half of the question.
     context: str | None = None
     rephrasings: tuple[str, ...] = ()
+
+
+def shape_for(fields: Mapping[str, Any], columns: Columns) -> Shape:
+    """A file that mixes kinds of lesson leaves the other kinds' fields empty."""
+    unused = {name for name in _DIALOGUES if not fields.get(name)}
+    if fields.get("statement") and not (columns.question or columns.answer):
+        sides = [name for name in _QUESTIONS + _ANSWERS if name in fields]
+        unused.update([] if any(fields[name] for name in sides) else sides)
+    return shape_of(tuple(name for name in fields if name not in unused) or tuple(fields), columns)
 
 
 @functools.lru_cache(256)

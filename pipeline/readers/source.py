@@ -66,7 +66,7 @@ def load(source: Source) -> bytes:
 
 
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
-    """With no BOM, and with every line end as a newline."""
+    """With no BOM or NUL, and with every line end as a newline."""
     chosen = encoding or _evident_encoding(data)
     try:
         text = data.decode(chosen or "utf-8")
@@ -81,7 +81,8 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         notes.append("It is not UTF-8, and was read as Windows-1252. --encoding names another.")
     _refuse_binary(text[:_SAMPLE])
     # Files that were joined have a BOM each.
-    return text.replace("\ufeff", "").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\ufeff", "").replace("\0", "")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _evident_encoding(data: bytes) -> str | None:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from afterturn.pipeline.readers.records import Entry, Problem, Recognise, Records, field_name, listed
-from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.errors import InvalidInput, TooLarge
 
 HEADER_WITHIN = 50
+# Empty cells count, because a few bytes can stand for millions of them.
+MAX_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ def read_table(format: str, grid: Grid, recognise: Recognise, header: bool, sepa
         widths = Counter(len(row.values) for row in rows)
         width = widths.most_common(1)[0][0] if separator else max(map(_width, rows))
         names, repeated = [str(number + 1) for number in range(width)], []
+    if len(names) * len(grid) > MAX_CELLS:
+        raise TooLarge(f"the table has over the limit of {MAX_CELLS:,} cells: split it")
     records.columns = [name for name in names if name]
     for row in grid:
         if isinstance(row, Problem):

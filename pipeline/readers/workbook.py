@@ -8,12 +8,10 @@ from typing import Any
 
 from afterturn.pipeline.readers.cells import shown
 from afterturn.pipeline.readers.records import CellError, Layout, Recognise, Records, listed
-from afterturn.pipeline.readers.tables import HEADER_WITHIN, Cells, find_header, read_table
+from afterturn.pipeline.readers.tables import HEADER_WITHIN, MAX_CELLS, Cells, find_header, read_table
 from afterturn.schemas.errors import InvalidInput, TooLarge
 
 MAX_UNPACKED_MEGABYTES = 512
-# Empty cells count, because a few bytes can name a cell that has millions of them before it.
-MAX_CELLS = 20_000_000
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 
