@@ -1,7 +1,7 @@
 """Checking a back end against float64, and timing it.
 
-That happens in a child process, `probe`. A crash in a private API then ends only the child, the check
-spends none of the caller's compile budget, and the caller imports no library that it will not use.
+For all but numpy that happens in a child process. A crash in a private API then ends only the child, the
+check spends none of the caller's compile budget, and the caller imports no library that it will not use.
 """
 
 import importlib.util
@@ -18,7 +18,7 @@ from afterturn.schemas.base import Record
 CHECK_SECONDS = 90
 # On some GPUs MLX rounds float32 products to TF32 unless it is told not to.
 EXACT_MLX = {"MLX_ENABLE_TF32": "0"}
-_LIBRARIES = {"numpy": "numpy", "mlx": "mlx", "ane": "aneforge"}
+_LIBRARIES = {"mlx": "mlx", "ane": "aneforge"}
 
 
 class Group(Record):
@@ -65,6 +65,10 @@ class Check(Record):
 
 
 def check(backend: str, workload: Workload) -> Check:
+    if backend == "numpy":  # it is loaded already, and a child would only cost time
+        from afterturn.actors.kernel.probe import examine
+
+        return examine(backend, workload)
     library = _LIBRARIES[backend]
     if importlib.util.find_spec(library) is None:
         found = Check(backend=backend, problem=f"{library} is not installed")
@@ -91,7 +95,7 @@ def how_it_ended(ended: subprocess.CompletedProcess[str]) -> str:
 
 def _in_child(backend: str, workload: Workload) -> Check:
     command = [sys.executable, "-P", "-m", f"{__package__}.probe", backend, workload.model_dump_json()]
-    # The child must find the modules that this process found, and is timed with one thread, as actors run.
+    # The child must find the modules that this process found, and needs no pool of BLAS threads.
     env = EXACT_MLX | {"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ)
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), *sys.path]))
     try:

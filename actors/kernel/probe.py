@@ -1,4 +1,4 @@
-"""The child process of `checks.check`. Takes a back end's name and a workload, and prints a `Check`."""
+"""The work of `checks.check`. As a program, it takes a back end and a workload, and prints a `Check`."""
 
 import math
 import os

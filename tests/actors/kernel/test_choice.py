@@ -84,7 +84,7 @@ def test_another_machine_is_told_what_it_lacks():
 
 def test_a_check_that_hangs_is_ended(monkeypatch):
     monkeypatch.setattr(checks, "CHECK_SECONDS", 0.001)
-    assert "took over" in check("numpy", SMALL).problem
+    assert "took over" in check("mlx", SMALL).problem
 
 
 def test_findings_outlive_the_process_and_a_failure_is_not_repeated(tmp_path, monkeypatch):
