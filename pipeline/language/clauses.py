@@ -45,7 +45,7 @@ class Clause:
 
     @property
     def verb(self) -> str:
-        return verbs.analyse(self.chain[-1])[0]
+        return "have" if self.chain in (["have", "got"], ["has", "got"]) else verbs.analyse(self.chain[-1])[0]
 
     @property
     def negated(self) -> bool:
@@ -156,10 +156,10 @@ def _next_verb(words: Words, end: int) -> int | None:
     """The verb that an auxiliary leads to."""
     helper = verbs.plain(words[end - 1])
     at = next((index for index in range(end, len(words)) if key(words[index]) not in ADVERBS), None)
-    if at is None or helper not in verbs.AUXILIARIES | verbs.BE or words[at].istitle():
+    if at is None or helper not in verbs.AUXILIARIES | verbs.BE | {"got"} or words[at].istitle():
         return None
     word, form = key(words[at]), verbs.analyse(words[at])[1]
-    if helper in verbs.BE | verbs.HAVE:
+    if helper in verbs.BE | verbs.HAVE | {"got"}:
         listed = verbs.is_known(word) and form in ("past", "participle", "ongoing")
         passive = form == "past" and keys(words[at + 1 : at + 2]) in (["by"], ["in"], ["on"], ["at"])
         return at if word == "been" or listed or passive else None

@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from afterturn.pipeline.language.amending import Told, amend, amend_value
+from afterturn.pipeline.language.amending import amend, amend_value
 from afterturn.pipeline.language.clauses import Clause
+from afterturn.pipeline.language.context import Context, Told
 from afterturn.pipeline.language.corrections import may_correct, read_correction
 from afterturn.pipeline.language.facts import clauses_of
-from afterturn.pipeline.language.lexicon import LISTS, ROLES, is_capitalised, key, keys, sentence_of
+from afterturn.pipeline.language.lexicon import LISTS, ROLES, is_capitalised, keys, sentence_of
 from afterturn.pipeline.language.references import References
-from afterturn.pipeline.language.relations import fact_of
+from afterturn.pipeline.language.relations import fact_of, value_last
 from afterturn.pipeline.language.sentences import is_question, own_sentences, without_asides
 from afterturn.pipeline.language.subjects import in_running_text, subject_of
 from afterturn.pipeline.language.topics import particular, topic_of
@@ -47,7 +48,7 @@ def draft_of(clause: Clause) -> Draft:
     return Draft(kind="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
 
 
-def names_in(clause: Clause) -> Iterator[Draft]:
+def _names_in(clause: Clause) -> Iterator[Told]:
     """ "My sister Ana lives in Porto" also tells her name."""
     found, subjects = keys(clause.rest), [subject_of(clause.subject)]
     for at, word in enumerate(found[:-2]):
@@ -58,7 +59,7 @@ def names_in(clause: Clause) -> Iterator[Draft]:
             naming = Clause(subject.description, ["is", "called"], subject.name)
             # Someone who says "my cat Miso" may have other cats.
             topic = topic_of(naming) if subject.head in LISTS["one person"] else particular(fact_of(naming))
-            yield draft_of(naming).model_copy(update={"topic": topic})
+            yield Told(naming, draft_of(naming).model_copy(update={"topic": topic}))
 
 
 class _Conversation:
@@ -67,7 +68,7 @@ class _Conversation:
         # The newest comes first.
         self._told: deque[Told] = deque(maxlen=24)
         self._question: str | None = None
-        self._just_told = False
+        self._just_told = 0
 
     def recall(self, lesson: Lesson) -> None:
         clauses = clauses_of((lesson.statement or "")[:_EARLIER_CHARACTERS])
@@ -78,40 +79,37 @@ class _Conversation:
 
     def hear(self, message: str) -> list[Draft]:
         correction = read_correction(message)
-        if (
-            correction
-            and correction.value
-            and (self._question or self._just_told or correction.old or self._told)
-        ):
-            told = amend_value(correction, list(self._told), self._question, self._just_told)
-            if told is not None:
-                self._told.appendleft(told)
-                self._just_told = told.clause is not None
-                return [told.draft]
-        sentences = own_sentences(correction.text if correction else message)
+        context = Context(list(self._told), self._question, self._just_told)
+        if correction and correction.value and (amended := amend_value(correction, context)):
+            said, names = [amended], list[Told]()
+        else:
+            said, names = self._read(correction.text if correction and correction.outright else message)
+            said = amend(said, correction, context) if correction else said
+        self._told.extendleft([*names, *said])
+        self._just_told = len(said) + len(names)
+        self._question = None if correction and said else self._question
+        known = [each.draft.statement for each in context.earlier]
+        return [
+            each.draft for each in (*said, *(name for name in names if name.draft.statement not in known))
+        ]
+
+    def _read(self, message: str) -> tuple[list[Told], list[Told]]:
+        # The people in a sum or in a pasted page are not the user's.
         wary = len(message) > _LONG_MESSAGE or bool(_SUM.search(message) and re.search(r"\d", message))
-        drafts, question = list[Draft](), None
-        for sentence in sentences:
-            words = without_asides(sentence).split()
-            clauses = clauses_of(sentence)
+        said, names, self._question = list[Told](), list[Told](), None
+        for sentence in own_sentences(message):
+            words, clauses = without_asides(sentence).split(), clauses_of(sentence)
             if not clauses:
                 self._references.notice(words)
-            if (
-                sentence.endswith("?")
-                or is_question(words)
-                or keys(words[:1]) in (["tell"], ["remind"], ["name"])
-            ):
-                question = " ".join(self._references.resolve_question(words))
+            if sentence.endswith("?") or is_question(words) or keys(words[:1]) in (["tell"], ["remind"]):
+                self._question = " ".join(self._references.resolve_question(words))
             for clause in clauses:
                 resolved = self._references.resolve(clause)
-                self._references.notice_clause(resolved)
+                self._references.notice_clause(value_last(resolved))
                 resolved = replace(resolved, subject=in_running_text(resolved.subject))
-                if not is_worth_keeping(resolved) or (wary and not is_personal(resolved)):
-                    continue
-                told = Told(resolved, draft_of(resolved))
-                if correction:
-                    told = amend(told, correction, list(self._told), self._question)
-                self._told.appendleft(told)
-                drafts += [told.draft, *(names_in(clause) if key(clause.subject[0]) else ())]
-        self._question, self._just_told = question, bool(drafts)
-        return drafts
+                if is_worth_keeping(resolved) and (not wary or is_personal(resolved)):
+                    said.append(Told(resolved, draft_of(resolved)))
+                    names += _names_in(clause)
+                elif not wary and is_capitalised(clause.subject[-1]):
+                    names += _names_in(replace(clause, rest=()))
+        return said, names

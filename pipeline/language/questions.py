@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 from itertools import cycle
 
-from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.clauses import Clause
+from afterturn.pipeline.language.inversion import by_slot, embedded, inverted
 from afterturn.pipeline.language.lexicon import (
     DETERMINERS,
     LISTS,
     PREPOSITIONS,
     ROLES,
-    Words,
     is_capitalised,
     is_plural,
-    is_time,
     key,
     keys,
-    shape,
     text_of,
 )
 from afterturn.pipeline.language.references import possession
-from afterturn.pipeline.language.relations import RELATIONS, Fact, fact_of, slots_of, value_last
+from afterturn.pipeline.language.relations import RELATIONS, Fact, fact_of, value_last
+from afterturn.pipeline.language.slots import slots_of
 from afterturn.pipeline.language.subjects import Subject, subject_of
 
 _AS_OBJECT, _AS_OWNER = {"I": "me", "we": "us"}, {"I": "my", "we": "our"}
@@ -28,9 +26,6 @@ _BEING = {
     "is": ["What {be} {s}?", "Can you tell me {o}?", "Do you remember what {s} {be}?", "Remind me of {o}."],
     "kind": ["What {be} {s}?", "What kind of {head} {be} {s}?", "What type or make {be} {s}?"],
 }
-_MEASURES = frozenset({"tall", "long", "wide", "high", "deep", "old", "far", "heavy"})
-_DURATIONS = frozenset({"minutes", "hours", "days", "weeks", "months", "years", "minute", "hour"})
-_MONEY = frozenset({"dollars", "euros", "pounds", "bucks", "quid"})
 
 
 def questions_for(clause: Clause) -> list[str]:
@@ -40,15 +35,15 @@ def questions_for(clause: Clause) -> list[str]:
     if clause.negated:
         return [*_denied(clause, subject), *_about(subject)]
     listed = list(_listed(fact, clause))
-    built = [question.replace("{s}", next(names)) for question in _by_slot(clause)]
-    if (owned := possession(clause)) and owned.name:
-        listed = _filled(RELATIONS["name"]["questions"][:2], Subject(owned.description))
+    built = [question.replace("{s}", next(names)) for question in by_slot(clause)]
     if fact.relation == "name":
-        return [*listed, f"Who is {text_of(fact.value)}?"]
+        listed += built[-1:] if possession(clause) else []
+        return [*listed, f"{'Who' if fact.subject.head in ROLES else 'What'} is {text_of(fact.value)}?"]
     # A statement with more to it than the listed relation is also asked for the rest.
-    several = len(slots_of(clause.rest)) > 1 or fact.subject != subject
+    several = len(slots_of(fact.value)) > 1 or fact.subject != subject
     found = [*listed[:2], *built[:2], *listed[2:]] if several else listed or built
-    return [*found, *built, *_about(subject)] if len(found) < 4 else found
+    spare = [each.replace("{s}", next(names)) for each in embedded(clause)] if not listed else []
+    return [*found, *spare, *_about(subject)] if len(found) < 4 else found
 
 
 def _listed(fact: Fact, clause: Clause) -> Iterator[str]:
@@ -57,11 +52,29 @@ def _listed(fact: Fact, clause: Clause) -> Iterator[str]:
         templates = RELATIONS[fact.relation]["questions"]
         if subject.head not in ROLES and fact.relation == "name":
             templates = templates[:2] if subject.label == "i" else templates[:3]
-        yield from _filled(templates, subject)
+        if fact.relation == "name" and subject.head in LISTS["one person"]:
+            templates = templates[-1:] + templates[:-1]
+        if subject.head == "birthday" and len(subject.description) > 1:
+            owner = text_of(subject.description[:-1]).removesuffix("'s")
+            yield from _filled(templates[:2], subject)
+            yield f"When was {'I' if owner == 'my' else owner} born?"
+        else:
+            yield from _filled(templates, subject)
     elif fact.relation in _BEING:
         owned = key(subject.description[0]) in ("my", "our")
         if subject.head in LISTS["pets"]:
             yield from _filled(["What breed {be} {s}?"], subject)
+        if subject.is_person and fact.relation == "kind":
+            yield from _filled(
+                RELATIONS["job"]["questions"][:2]
+                if key(fact.value[-1]).endswith(("er", "or", "ist", "ant"))
+                else [],
+                subject,
+            )
+            yield from _filled(["What {be} {s}?"], subject)
+            return
+        if keys(fact.value[:1]) == ["number"]:
+            yield from _filled(["What number {be} {s}?"], subject)
         if subject.head in ("author", "founder", "ceo", "president", "mayor", "director", "owner"):
             yield from _filled(["Who {be} {s}?"], subject)
         yield from _filled(_BEING[fact.relation][: None if owned or fact.relation == "is" else 1], subject)
@@ -101,73 +114,10 @@ def _filled(templates: list[str], subject: Subject) -> list[str]:
     return questions
 
 
-def _inverted(clause: Clause) -> str:
-    """Such as "does {s} live" or "was {s} built"."""
-    first, *others = clause.chain
-    if first in verbs.BE or (others and first in verbs.AUXILIARIES):
-        return " ".join([first, "{s}", *others])
-    helper = "did" if clause.past else "does" if verbs.analyse(first)[1] == "present" else "do"
-    return f"{helper} {{s}} {clause.verb}"
-
-
-def _by_slot(clause: Clause) -> Iterator[str]:
-    """Asks for each part of the predicate in turn, the last first."""
-    slots = [slot for slot in slots_of(clause.rest) if slot]
-    for at in reversed(range(min(len(slots), 3))):
-        before = text_of(word for slot in slots[:at] for word in slot)
-        for asking, left in _askings(slots[at], clause):
-            yield " ".join(filter(None, [asking, _inverted(clause), before, left])) + "?"
-    if len(slots) > 1 and key(slots[-1][0]) in PREPOSITIONS and key(slots[0][0]) not in PREPOSITIONS:
-        yield f"What {_inverted(clause)} {text_of(slots[-1])}?"
-
-
-def _askings(slot: Words, clause: Clause) -> list[tuple[str, str]]:
-    """Ways to ask for a slot: the opening words, and those left behind at the end."""
-    found = keys(slot)
-    count = next((at for at, word in enumerate(found) if word not in PREPOSITIONS | LISTS["particles"]), 0)
-    left, value = text_of(slot[:count]), [word for word in found[count:] if word not in DETERMINERS]
-    if found[0] in ("called", "named"):
-        return [("What", found[0])]
-    if _DURATIONS.intersection(value) and shape(value[0]) and "ago" not in value and "old" not in value:
-        return [("How often" if found[0] == "every" else "How long", ""), (f"How many {value[-1]}", left)]
-    if is_time(slot):
-        particle = found[0] if found[0] in LISTS["particles"] else ""
-        shapes = {shape(word) for word in found}
-        unit = "day" if "days" in shapes else "date" if "months" in shapes else "time"
-        year = unit == "time" and len(found[-1]) == 4 and found[-1].isdigit()
-        return [("When", particle), ("What year" if year else f"What {unit}", particle)]
-    if not value:
-        return [("What", left)]
-    if _MONEY.intersection(value) or value[0][:1] in "$€£":
-        return [("How much", left)]
-    numbered = [shape(word) == "number" for word in value]
-    askings = []
-    if numbered[0] and value[-1] in _MEASURES:
-        askings.append((f"How {value[-1]}", left))
-    elif numbered[0] and value[1:] and not numbered[1]:
-        ordinal = value[0].endswith(("st", "nd", "rd", "th"))
-        askings.append((f"{'Which' if ordinal else 'How many'} {value[1]}", left))
-    elif value[1:] and numbered[-1] and not numbered[-2]:
-        askings += [(f"Which {value[-2]}", left), (f"What {value[-2]} number", left)]
-    elif len(value) > 1 and slot[-1].islower() and "and" not in value and len(value) < 4:
-        askings.append((f"What {value[-1]}" if left else f"What kind of {value[-1]}", left))
-    if left in ("by", "with") or (ROLES.intersection(value) and left):
-        return [("Who", left), *askings, ("What", left)]
-    if left and found[count - 1] not in ("for", "about", "as", "of", "than", "without", *LISTS["particles"]):
-        place = ("Where", "from" if left == "from" else "")
-        return [*askings, place, ("What", left)] if any(numbered) else [place, *askings, ("What", left)]
-    having = (
-        [(f"Which {'pets' if value[-1] in LISTS['pets'] else 'things'}", "")]
-        if clause.verb == "have" and value[-1] in LISTS["pets"]
-        else []
-    )
-    return [*askings, *having, ("What", left)]
-
-
 def _denied(clause: Clause, subject: Subject) -> Iterator[str]:
     """A denial answers a yes-or-no question, which has to name the value."""
     rest = text_of(word for word in clause.rest if key(word) not in ("anymore", "either"))
-    opening = _inverted(clause)
+    opening = inverted(clause)
     for name in subject.namings[:2]:
         yield f"{opening.replace('{s}', name)} {rest}".rstrip() + "?"
     helper, _, verb = opening.partition(" {s}")

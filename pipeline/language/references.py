@@ -68,6 +68,12 @@ class References:
         if clause.verb in ("call", "name") and keys(clause.rest[:1]) in (["him"], ["her"], ["it"]):
             found = self.find("who") or self.find("it")
             return Clause(found.description, ["is", "called"], clause.rest[1:]) if found else clause
+        if (
+            keys(clause.rest[:1]) == ["it"]
+            and any(map(is_capitalised, clause.rest))
+            and (found := self.find("it"))
+        ):
+            return replace(clause, rest=[*found.description, *clause.rest[1:]])
         return clause
 
     def resolve_question(self, words: Words) -> list[str]:
@@ -137,4 +143,4 @@ def _fits(pronoun: str, subject: Subject) -> bool:
     if pronoun == "it":
         return head not in PEOPLE
     other = {"he": LISTS["female"], "she": LISTS["male"]}.get(pronoun, frozenset())
-    return (head in ROLES and head not in other) or (bare_name and not shape(head))
+    return ((head in ROLES or bool(subject.name)) and head not in other) or (bare_name and not shape(head))

@@ -21,7 +21,8 @@ from afterturn.pipeline.language.lexicon import (
     keys,
     shape,
 )
-from afterturn.pipeline.language.references import given_name
+from afterturn.pipeline.language.references import given_name, possession
+from afterturn.pipeline.language.slots import slots_of
 from afterturn.pipeline.language.subjects import Subject, subject_of
 
 RELATIONS = tomllib.loads(resources.files(__package__).joinpath("relations.toml").read_text(encoding="utf-8"))
@@ -29,6 +30,8 @@ _SAID = {said: name for name, relation in RELATIONS.items() for said in relation
 _PLACES = PREPOSITIONS - {"to", "from", "for", "with", "of", "about", "as", "than", "without", "against"}
 _DIETS = frozenset({"vegetarian", "vegan", "pescatarian", "gluten-free", "lactose", "coeliac", "celiac"})
 _RESCHEDULING = frozenset({"move", "reschedule", "postpone", "shift", "push", "schedule", "change", "set"})
+_SCHOOLS = frozenset({"school", "primary", "elementary", "academy", "college", "university", "high"})
+_BY_NOUN = {("have", "allergy"): "allergic to", ("be", "fan"): "support", ("be", "supporter"): "support"}
 _FILLER = LISTS["adverbs"] | {"anymore", "the", "a", "an", "any", "more"}
 
 
@@ -49,10 +52,23 @@ def fact_of(clause: Clause) -> Fact:
         return _name(owner, rest)
     if given_name(clause):
         return _name(subject, rest)
+    if (owned := possession(clause)) and owned.name:
+        return Fact(Subject(owned.description), "name", owned.name, False)
+    if clause.verb == "be" and subject.label == "my job" and keys(rest[:1]) == ["at"] and rest[1:]:
+        return Fact(Subject(["I"]), "work at", rest[1:], True)
+    if len(rest) > 2 and (relation := _BY_NOUN.get((clause.verb, key(rest[-1])))):
+        return Fact(subject, relation, rest[1:-1], False)
     scheduled = subject.head in LISTS["events"] or (subject.is_attribute and clause.verb != "move")
-    if clause.verb in _RESCHEDULING and keys(rest[:1]) in (["to"], ["for"]) and (scheduled or is_time(rest)):
-        if key(subject.description[0]) in DETERMINERS and subject.head not in ROLES and rest[1:]:
-            return _being(subject, rest[1:] if subject.is_attribute or is_time(rest) else ["in", *rest[1:]])
+    moved = clause.verb in _RESCHEDULING and keys(rest[:1]) in (["to"], ["for"]) and rest[1:]
+    if moved and _is_thing(subject) and (scheduled or is_time(rest)):
+        return _being(subject, rest[1:] if subject.is_attribute or is_time(rest) else ["in", *rest[1:]])
+    if (
+        clause.verb in ("go", "attend", "start")
+        and subject.head not in LISTS["events"]
+        and _SCHOOLS.intersection(keys(rest))
+        and not is_time(rest)
+    ):
+        return Fact(subject, "study at", rest if clause.verb == "attend" else rest[1:], True)
     if listed := _listed(subject, clause):
         return listed
     if clause.verb == "be" and rest and not clause.past and (fact := _being(subject, rest)).relation:
@@ -60,7 +76,8 @@ def fact_of(clause: Clause) -> Fact:
     # A number or a date is a slot: "runs on port 6543" replaces "runs on port 5432".
     telling = [word for word in rest if key(word) not in _FILLER]
     slots = [word for word in telling if shape(word)]
-    if slots and (not clause.past or key(subject.description[0]) not in PRONOUNS):
+    one_of_many = keys(rest[:1]) in (["a"], ["an"]) or (clause.past and subject.label == "i")
+    if slots and not one_of_many:
         frame = " ".join(
             "#" if shape(word) else key(word) for word in telling if key(word) not in ("am", "pm")
         )
@@ -100,15 +117,17 @@ def _listed(subject: Subject, clause: Clause) -> Fact | None:
     rest = [word for word in clause.rest if key(word) not in ("severely", "very", "really", "mildly")]
     for length in range(min(5, len(rest) - 1), -1, -1):
         relation, value = _SAID.get(" ".join([clause.verb, *keys(rest[:length])])), rest[length:]
-        first = next(slots_of(rest[max(0, length - 1) :]).__iter__())
+        first = slots_of(rest[max(0, length - 1) :])[0]
         if clause.verb == "born" and is_time(first):
             return Fact(subject, "born when", rest, True)
         if relation is None or (length and is_time(first)) or (key(value[0]) in PREPOSITIONS - {"to"}):
             continue
         former = clause.past and clause.verb in ("live", "work", "drive", "support")
         unfit = (
-            (relation == "age" and shape(value[0]) != "number")
+            (relation == "colour" and clause.chain[0] not in verbs.BE)
+            or (relation == "age" and shape(value[0]) != "number")
             or (relation == "name" and clause.chain[0] not in verbs.BE and clause.verb != "go")
+            or (relation == "work at" and shape(value[0]) == "number")
             or (relation == "drive" and key(value[0]) not in ("a", "an") and not is_capitalised(value[0]))
             or (clause.verb == "stand" and not clause.negated)
             or (relation == "live in" and subject.head not in ROLES and subject.label.startswith("the "))
@@ -116,6 +135,8 @@ def _listed(subject: Subject, clause: Clause) -> Fact | None:
         if not former and not unfit:
             if relation == "live in" and _is_thing(subject):
                 return Fact(subject, "place", value, True)
+            if relation == "live in" and key(value[0]) in ("a", "an") and not any(map(is_capitalised, value)):
+                return Fact(subject, "home", value, True)
             return Fact(subject, relation, value, not RELATIONS[relation].get("many"))
     return None
 
@@ -133,22 +154,31 @@ def _being(subject: Subject, rest: Words) -> Fact:
         animate and len(rest) == 1 and shape(said) == "number"
     ):
         return Fact(subject, "age", rest, True)
-    if (is_time(next(iter(slots_of(rest)))) and found[0] not in ("a", "an") and not animate) or (
-        subject.head in LISTS["events"] and is_time(rest)
-    ):
-        if not subject.is_attribute or subject.head in LISTS["events"]:
-            return Fact(subject, "time", rest, True)
-    if subject.is_attribute:
+    timed = is_time(rest) if subject.head in LISTS["events"] else is_time(slots_of(rest)[0])
+    if timed and not animate and (subject.head in LISTS["events"] or not subject.is_attribute):
+        return Fact(subject, "time", rest, True)
+    elsewhere = found[0] == "due" or (found[0] in _PLACES and found[1:2] in (["the"], ["my"]))
+    if (subject.is_attribute and not elsewhere) or (found[0] == "number" and not animate):
         return Fact(subject, "is", rest, True)
     if _DIETS.intersection(found[:2]):
         return Fact(subject, "diet", rest, False)
     if found[0] in _PLACES and not is_time(rest):
         return Fact(subject, "place", rest, not animate)
     if found[0] in ("a", "an"):
-        if animate and LISTS["jobs"].intersection(keys(slots_of(rest)[0])[-1:]):
+        noun = key(slots_of(rest)[0][-1])
+        if (
+            animate
+            and subject.head not in LISTS["pets"]
+            and (noun in LISTS["jobs"] or noun.endswith(("logist", "ician")))
+        ):
             return Fact(subject, "job", rest, True)
-        return Fact(subject, "kind", rest, _is_thing(subject) or subject.head in LISTS["pets"])
-    if len(rest) <= 2 and shape(found[-1]) == "colours":
+        return Fact(
+            subject,
+            "kind",
+            rest,
+            subject.head in LISTS["pets"] or (not animate and any(map(is_capitalised, rest))),
+        )
+    if len(rest) <= 3 and shape(found[-1]) == "colours":
         return Fact(subject, "colour", rest, True)
     if (
         subject.label == "i"
@@ -161,18 +191,3 @@ def _being(subject: Subject, rest: Words) -> Fact:
         return _name(subject, rest)
     valued = is_capitalised(rest[0]) or (len(rest) == 1 and shape(rest[0]) == "number")
     return Fact(subject, "is" if valued and not animate else "", rest, True)
-
-
-def slots_of(rest: Words) -> list[Words]:
-    """The object, if there is one, and then each phrase that a preposition or a time word opens."""
-    slots: list[list[str]] = [[]]
-    for word in rest:
-        opens = key(word) in (PREPOSITIONS - {"of"}) | {"every", "last", "called", "named"} and word.islower()
-        if (
-            opens
-            and slots[-1]
-            and not all(key(each) in PREPOSITIONS | LISTS["particles"] for each in slots[-1])
-        ):
-            slots.append([])
-        slots[-1].append(word)
-    return list(slots)

@@ -6,26 +6,29 @@ from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.lexicon import FIRST_PERSON, LISTS, PREPOSITIONS, Words, key, keys
 
 _LEAD_IN = re.compile(
-    r"(?:(?:btw|by the way|fyi|fwiw|lol|lmao|ha(?:ha)+|oh+|ah|um+|hmm+|ugh|wow|omg|ok(?:ay)?|so|and|but|also"
-    r"|plus|anyways?|hey(?: there)?|hi(?: there)?|hello(?: there)?|yeah|yes|yep|yup|actually|honestly|tbh|p\.?s"
-    r"|just so you(?: know|'re aware| are aware)|so you know|for (?:the record|(?:future )?reference|context)"
-    r"|for your information|(?:just a |quick )?heads[- ]up|fun fact|guess what|(?:good|big|bad|great) news"
+    r"(?:(?:btw|by the way|fyi|fwiw|lol|lmao|ha(?:ha)+|oh+|ah|um+|hmm+|ugh|wow|omg|ok(?:ay)?|so|and|but"
+    r"|also|plus|anyways?|(?:hey|hi|hello)(?: there)?|yeah|yes|yep|yup|actually|honestly|tbh|p\.?s|now"
+    r"|just so you(?: know|'re aware| are aware)|so you know|for (?:the record|(?:future )?reference)"
+    r"|for (?:your information|context)|(?:just a |quick )?heads[- ]up|(?:fun|random) fact|guess what"
     r"|in case (?:it matters|it helps|it comes up|you(?:'re| are| were) wondering|i forget|you need it)"
-    r"|before i forget|(?:(?:can|could|will) you |i (?:want|need) you to )?(?:please |just )?"
-    r"(?:remember|(?:make a )?note(?! to)|keep in mind|bear in mind|don'?t forget)(?: that| this)?|note to self"
-    r"|you should know(?: that)?|(?:did i (?:mention|tell you)|i (?:almost )?forgot to (?:say|mention|tell you)"
+    r"|before i forget|note to self|(?:(?:can|could|will) you |i (?:want|need) you to )?(?:please |just )?"
+    r"(?:remember|(?:make a )?note|keep in mind|bear in mind|don'?t forget)(?: that| this)?(?! to\b)"
+    r"|i want you to know(?: that)?|(?:you should know|did i (?:mention|tell you)"
+    r"|i (?:almost )?forgot to (?:say|mention|tell you)"
     r"|i should (?:mention|say|add)|(?:i )?(?:just )?(?:wanted|want) to (?:tell you|let you know|mention)"
-    r"|(?:i )?(?:just )?(?:found out|learned|learnt)|(?:it )?turns out)(?: that)?|one more thing|as you know"
-    r"|unfortunately|sadly|luckily|apparently|incidentally|these days|nowadays|from now on|now|well|because"
-    r"|believe it or not|long story short|in fact|to be (?:honest|clear)|thanks|sorry|as of (?:today|now))"
-    r"(?:[\s,:;.!\u2013\u2014-]+|$))+",
+    r"|(?:i )?(?:just )?found out|i (?:just )?learned(?= that)|(?:it )?turns out)(?: that)?|as you know"
+    r"|unfortunately|sadly|luckily|apparently|incidentally|these days|nowadays|from now on|well|because"
+    r"|(?:since|as|given|although|though)(?: that)?(?= (?:i|i'm|we|my|our) )|(?:good|big|bad|great) news"
+    r"|believe it or not|long story short|in fact|to be (?:honest|clear)|one more thing|thanks|sorry"
+    r"|as of (?:today|now))(?:[\s,:;.!\u2013\u2014-]+|$))+",
     re.IGNORECASE,
 )
 _TAIL = re.compile(
-    r"[\s,]+\(?(?:btw|by the way|fyi|lol|lmao|ha(?:ha)+|tbh|though|tho|as well|actually|you know|ok(?:ay)?"
-    r"|just so you know|for the record|(?:please )?(?:remember|note) (?:that|this|it)|keep that in mind|thanks"
-    r"|believe it or not|if that (?:helps|matters)|in case .{1,40}|sorry|my bad|my mistake|now|these days"
-    r"|instead|unfortunately|sadly|obviously|of course|(?<=, )(?:too|remember|please)|[:;]-?[()dp])\)?$",
+    r"[\s,]+\(?(?:btw|by the way|fyi|lol|lmao|ha(?:ha)+|tbh|though|tho|as well|actually|you know"
+    r"|just so you know|for the record|(?:please )?(?:remember|note) (?:that|this|it)|keep that in mind"
+    r"|believe it or not|if that (?:helps|matters)|in case .{1,40}|my bad|my mistake|now|these days"
+    r"|instead|unfortunately|obviously|of course|of all \w+|[:;]-?[()dp]"
+    r"|(?<=, )(?:too|remember|please|ok|okay|thanks|sorry|(?-i:[a-z]+ly)))\)?$",
     re.IGNORECASE,
 )
 _CODE = re.compile(
@@ -33,8 +36,9 @@ _CODE = re.compile(
 )
 _QUOTED = re.compile(r"[\"“][^\"“”]{20,600}[\"”]|(?<!\w)'[^'\n]{20,600}'(?!\w)")
 _MAKE_BELIEVE = re.compile(
-    r"\b(?:imagine|pretend|suppose|supposing|hypothetical(?:ly)?|role-?play|let'?s (?:say|play|assume)|what if"
-    r"|true or false|once upon a time|in (?:my|the|this|a) (?:story|novel|dream|scenario)|act as)\b|^(?:say|assume) ",
+    r"\b(?:imagine|pretend|suppose|supposing|hypothetical(?:ly)?|role-?play|let'?s (?:say|play|assume)"
+    r"|what if|true or false|once upon a time|in (?:my|the|this|a) (?:story|novel|dream|scenario)|act as)\b"
+    r"|^(?:say|assume) ",
     re.IGNORECASE,
 )
 _NAMING = re.compile(r"\b(?:is|was|called|named|titled|are)\W{0,3}$")
@@ -74,6 +78,8 @@ def is_question(words: Words) -> bool:
     found = keys(words[:3]) or [""]
     if found[0] in PREPOSITIONS and found[1:]:
         return found[1] in _ASKING
+    if found[0] == "when" and found[1:] in (["i", "was"], ["we", "were"]):
+        return False
     asks = found[0].removesuffix("'s") in _ASKING or found[0] in ("any", "anyone")
     named = found[0] in ("will", "may") and found[1:] and verbs.is_known(found[1])
     return asks or (verbs.is_auxiliary(found[0]) and not named)
@@ -91,10 +97,17 @@ def own_sentences(text: str) -> list[str]:
         head, colon, _ = f"{sentence} ".partition(": ")
         found = keys(without_asides(head).split())
         task = bool(LISTS["text tasks"].intersection(found[:5])) and _is_request(found)
-        if colon and (task or _introduces_text(found)):
+        presents = found[:1] in (["here"], ["here's"], ["below"]) and LISTS["texts"].intersection(found)
+        if presents or (colon and (task or _introduces_text(found))):
             break
         if task and (_POINTING.intersection(found) or LISTS["texts"].intersection(found)):
             return kept if "below" in found or "following" in found else []
+        if (
+            task
+            and found[0] in ("translate", "summarise", "summarize", "proofread", "paraphrase")
+            and len(found) < 5
+        ):
+            break
         kept.append(sentence)
     return kept
 

@@ -1,6 +1,7 @@
 """Who or what a statement is about, and the ways to name it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.lexicon import (
@@ -27,6 +28,12 @@ _NOT_NAMES = (
 )
 
 
+_OTHER_WORDS = {word: same for word, same in SAME_WORDS.items() if word in ROLES}
+_OTHER_WORDS |= {"mother": "mom", "father": "dad", "grandmother": "grandma", "grandfather": "grandpa"}
+_OTHER_WORDS |= {"boss": "manager", "colleague": "coworker", "flatmate": "roommate", "bike": "bicycle"}
+_OTHER_WORDS |= {f"{word}'s": f"{other}'s" for word, other in _OTHER_WORDS.items()}
+
+
 @dataclass(frozen=True)
 class Subject:
     """In "my sister Ana" the description is "my sister" and the name is "Ana"."""
@@ -37,9 +44,7 @@ class Subject:
     @property
     def head(self) -> str:
         found = keys(self.description)
-        return next(
-            (word for word, after in zip(found, found[1:], strict=False) if after in PREPOSITIONS), found[-1]
-        )
+        return next((word for word, after in pairwise(found) if after in PREPOSITIONS), found[-1])
 
     @property
     def is_person(self) -> bool:
@@ -54,7 +59,11 @@ class Subject:
     @property
     def namings(self) -> list[str]:
         described, named = text_of(self.description), text_of(self.name)
-        return [described, named, f"{described} {named}"] if named else [described]
+        first, *others = self.description
+        others = [_OTHER_WORDS.get(word, word) for word in others]
+        reworded = text_of(["my" if first == "our" else first, *others])
+        names = [described, named, reworded, f"{described} {named}"] if named else [described, reworded]
+        return list(dict.fromkeys(names))
 
     @property
     def label(self) -> str:
@@ -72,7 +81,11 @@ class Subject:
 def subject_of(words: Words) -> Subject:
     words = in_running_text([word.strip(",()") or word for word in words])
     found = keys(words)
-    owned = found[0] in ("my", "our") or is_possessive(words[0])
+    owned = (
+        found[0] in ("my", "our")
+        or is_possessive(words[0])
+        or (found[0] == "the" and found[1:2] and found[1] in PEOPLE)
+    )
     if not owned or PREPOSITIONS.intersection(found) or "and" in found:
         return Subject(words)
     if any(map(is_possessive, words[1:])):

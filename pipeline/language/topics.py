@@ -75,15 +75,26 @@ def supersedes(new: Draft, old: Draft) -> bool:
     if not new.topic or not old.topic:
         return False
     if is_same_topic(new.topic, old.topic):
-        return True
+        return _has_borrowed_topic(new) or not _has_borrowed_topic(old)
+    if _has_borrowed_topic(old) and (clause := _clause(old)):
+        return is_same_topic(new.topic, topic_of(clause))
     # "I don't live in Porto" and "I live in Porto" cannot both stand, whichever came first.
     if (" = " in new.topic) == (" = " in old.topic):
         return False
-    clauses = [parse((each.statement or "").rstrip(".").split()[:LONGEST_SENTENCE]) for each in (new, old)]
-    first, second = clauses
+    first, second = _clause(new), _clause(old)
     if first is None or second is None or first.negated == second.negated:
         return False
     return is_same_topic(particular(fact_of(first)), particular(fact_of(second)))
+
+
+def _clause(draft: Draft) -> Clause | None:
+    return parse((draft.statement or "").rstrip(".").split()[:LONGEST_SENTENCE])
+
+
+def _has_borrowed_topic(draft: Draft) -> bool:
+    """A correction can carry the topic of what it replaced, value and all."""
+    value = draft.topic.partition(" = ")[2].split()
+    return draft.statement is not None and not set(value) <= set(keys(draft.statement.split()))
 
 
 def is_same_topic(new: str, old: str) -> bool:

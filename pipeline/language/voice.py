@@ -1,7 +1,10 @@
 """Saying the user's words back to them: "my" becomes "your"."""
 
+from dataclasses import replace
+
 from afterturn.pipeline.language.clauses import Clause
-from afterturn.pipeline.language.lexicon import ADVERBS, CLOSING, OPENING, Words, is_capitalised, key
+from afterturn.pipeline.language.lexicon import ADVERBS, CLOSING, OPENING, Words, is_capitalised, key, keys
+from afterturn.pipeline.language.subjects import in_running_text
 
 _TURNED = {
     **dict.fromkeys(("i", "we", "me", "us"), "you"),
@@ -46,6 +49,8 @@ def turned(words: Words) -> list[str]:
 
 
 def turned_clause(clause: Clause) -> list[str]:
+    if keys(clause.subject[-2:]) in (["and", "i"], ["and", "me"]):
+        clause = replace(clause, subject=["I", "and", *in_running_text(clause.subject[:-2] or ["I"])])
     words = turned(clause.words)
     if len(clause.subject) == 1 and key(clause.subject[0]) == "i":
         # In "I live here and am happy" the second verb has the same subject.

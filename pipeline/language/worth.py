@@ -52,6 +52,8 @@ def is_worth_keeping(clause: Clause) -> bool:
     subject, rest = keys(clause.subject), keys(clause.rest)
     if subject[0] in _UNKNOWN or verbs.UNREAL.intersection(clause.chain):
         return False
+    if any(word.endswith(("error", "exception")) for word in rest):
+        return False
     if not rest:
         return clause.verb in _WITHOUT_OBJECT and is_personal(clause)
     if {"you", "your", "you're", "u"}.intersection(word for word in clause.rest if word.islower()):
@@ -60,7 +62,12 @@ def is_worth_keeping(clause: Clause) -> bool:
     about = subject_of(clause.subject)
     if about.is_attribute and clause.verb == "be" and not _is_reaction(clause, strict=about.head == "day"):
         return about.head not in LISTS["passing things"] or specific or len(subject) > 2
-    if about.head in LISTS["passing things"] or _is_reaction(clause) or _is_passing(clause, specific):
+    if subject == ["i"] and clause.verb == "be" and not specific and _is_state(rest):
+        return False
+    reaction = _is_reaction(clause) and not (
+        specific and rest[0] in ("everything", "out", "up", "off", "back")
+    )
+    if about.head in LISTS["passing things"] | {"one"} or reaction or _is_passing(clause, specific):
         return False
     if is_personal(clause) or specific:
         return True
@@ -73,6 +80,17 @@ def is_worth_keeping(clause: Clause) -> bool:
     return not common and (placed or rest[0] in ("a", "an", "the", "allergic")) and len(subject) <= 3
 
 
+def _is_state(rest: list[str]) -> bool:
+    """Such as "in a hurry" or "not convinced"."""
+    first = next((word for word in rest if word not in LISTS["degree"]), "")
+    lasting = "-" in first or first in ("married", "retired", "divorced", "engaged", "adopted", "widowed")
+    lasting |= first in ("scared", "terrified", "obsessed", "interested") and len(rest) > 2
+    grouped = {"band", "choir", "club", "team", "diet", "shift", "shifts", "school", "charge"}.intersection(
+        rest
+    )
+    return (first.endswith("ed") and not lasting) or (first in ("in", "on", "at", "about") and not grouped)
+
+
 def _is_reaction(clause: Clause, strict: bool = True) -> bool:
     """Such as "I am so tired", "the film was great" or "I love it"."""
     telling = [word for word in clause.rest if key(word) not in LISTS["degree"]]
@@ -80,7 +98,8 @@ def _is_reaction(clause: Clause, strict: bool = True) -> bool:
         return True
     first = key(telling[0]) if not telling[0].istitle() else ""
     if not strict:
-        return len(telling) == 1 and first in LISTS["moods"] and len(clause.subject) < 3
+        alone = len(telling) == 1 and (len(clause.subject) < 3 or len(clause.rest) > 1)
+        return first in LISTS["moods"] and (alone or keys(telling[1:2]) in (["to"], ["for"]))
     if key(clause.rest[0]) in LISTS["vague"] - {"one", "this", "that"} or key(clause.rest[-1]) in (
         "this",
         "that",
@@ -117,7 +136,10 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
     habit = bool(_HABITS.intersection(keys(clause.words))) or any(shape(word) == "days" for word in rest)
     speaker = keys(clause.subject) in (["i"], ["we"])
     if clause.verb in LISTS["passing verbs"]:
-        return not (clause.verb in ("see", "need", "help") and (habit or (specific and not speaker)))
+        return not (
+            clause.verb in ("see", "need", "help")
+            and (habit or "clock" in map(shape, rest) or (specific and not speaker))
+        )
     if clause.verb == "keep" and rest[0].endswith("ing"):
         return True
     if clause.verb in ("work", "start", "open", "run", "turn", "get") and clause.negated:
@@ -128,6 +150,8 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
     if form == "ongoing" and not (speaker is False and subject_of(clause.subject).is_attribute):
         lasting = clause.verb in LISTS["lasting activities"] - {"get", "go", "take", "work"}
         return not (specific or lasting or rest[0] in ("married", "at", "as", "for"))
+    if clause.chain[0] == "will" and clause.negated and clause.verb in ("eat", "drink", "touch", "wear"):
+        return False
     if clause.chain[0] in ("will", "must") or (
         clause.chain[0] == "can" and clause.verb in ("find", "do", "get")
     ):
