@@ -56,7 +56,7 @@ def everyday(path: Path) -> list[Suite]:
         return {cue.lesson for cue in suite.cues if value.lower() in cue.answer.lower()}
 
     for case in cases["statements"]:
-        told.teach(*language.drafts_from_statement(case["say"]))
+        told.teach(*language.drafts_from_turn(chat(case["say"])))
     told.cases += [
         Case("reworded", chat(case["ask"]), holding(told, case["value"]) or {0})
         for case in cases["statements"]
@@ -65,7 +65,7 @@ def everyday(path: Path) -> list[Suite]:
         told.cases += [Case(row, chat(case["ask"]), set()) for case in cases[key]]
     told.cases += [Case("chat", chat(text), set()) for text in cases["nothing"]]
     for case in cases["follow_ups"]:
-        followed.teach(*(draft for text in case["say"] for draft in language.drafts_from_statement(text)))
+        followed.teach(*(draft for text in case["say"] for draft in language.drafts_from_turn(chat(text))))
     for case in cases["follow_ups"]:
         right = holding(followed, case["value"]) or {0}
         followed.cases.append(Case("follow-up", chat(case["first"], "I see.", case["then"]), right))

@@ -18,9 +18,10 @@ from afterturn.actors.inference.gate import Encoder
 from afterturn.schemas.config import Config
 
 # How hard the weights that both kinds of lesson share, and each kind's own, are pulled toward zero.
-SHARED_PENALTY, OWN_PENALTY = 0.1, 0.4
-# Added to the fitted log-odds. A closed gate loses a lesson; an open one spoils an answer.
-LEANING = {"personal": 0.5, "world": 0.0}
+SHARED_PENALTY, OWN_PENALTY = 0.3, 1.0
+# Added to the fitted weights. The base model cannot answer what users ask of their own lives, so there a
+# gate that opens wrongly costs less than one that stays closed.
+LEANING = {"personal": {"bias": 0.8, "about_own": 1.2}, "world": {"bias": 0.5}}
 
 
 def suites(data: Path) -> list[Suite]:
@@ -50,7 +51,7 @@ def examples(suite: Suite, encoder: Encoder) -> list[tuple[dict[str, float], boo
 def fit(rows: list[tuple[dict[str, float], bool, bool]]) -> dict[str, dict[str, float]]:
     names = ["bias", *rows[0][0]]
     shared = np.array([[1.0, *evidence.values()] for evidence, _, _ in rows])
-    scale = np.array([4.0 if name in ("bias", "cosine") else 1.0 for name in names])  # penalised less
+    scale = np.array([4.0 if name == "bias" or "cosine" in name else 1.0 for name in names])  # penalised less
     shared *= scale
     personal = np.array([[is_personal] for _, is_personal, _ in rows])
     labels = np.array([label for _, _, label in rows])
@@ -64,7 +65,7 @@ def fit(rows: list[tuple[dict[str, float], bool, bool]]) -> dict[str, dict[str, 
     common, *own = weights.reshape(3, -1) * scale
     fitted = {}
     for (kind, leaning), extra in zip(LEANING.items(), own, strict=True):
-        extra[0] += leaning
+        extra += [leaning.get(name, 0.0) for name in names]
         fitted[kind] = dict(zip(names, (common + extra).round(2).tolist(), strict=True))
     return fitted
 

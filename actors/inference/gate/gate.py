@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from heapq import nlargest
+from itertools import pairwise
 from typing import NamedTuple
 
 from afterturn.actors.inference.gate import lexicon
+from afterturn.actors.inference.gate.alignment import Alignment
 from afterturn.actors.inference.gate.asking import Span, spans
 from afterturn.actors.inference.gate.encoder import Encoder
-from afterturn.actors.inference.gate.evidence import adds_nothing, evidence, profile
+from afterturn.actors.inference.gate.evidence import Evidence, evidence
 from afterturn.actors.inference.gate.follow_up import standalone
 from afterturn.actors.inference.gate.index import Entry, Index
+from afterturn.actors.inference.gate.profile import profile
 from afterturn.actors.inference.gate.reading import read
-from afterturn.actors.inference.gate.scorer import Evidence, score
+from afterturn.actors.inference.gate.scorer import score
 from afterturn.actors.inference.gate.words import FUNCTION_WORDS, slips, stems
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue, Turn
@@ -98,7 +102,8 @@ class Gate:
             roots = stems(part.text)
             return sum(weight for _, weight in self._index.sharing(roots, 1)) / (4 + len(roots))
 
-        return sorted(parts[::-1], key=promise, reverse=True)[:count] if len(parts) > count else parts[::-1]
+        later_first = parts[::-1]
+        return nlargest(count, later_first, key=promise) if len(parts) > count else later_first
 
     def _respell(self, found: re.Match[str]) -> str:
         word = found[0].lower()
@@ -120,11 +125,10 @@ class Gate:
             for lesson in dict(near):
                 entry = self._index[lesson]
                 cosines = entry.vectors @ vector
-                taught = profile(entry.cue, vocabulary, int(cosines.argmax()))
+                aligned = Alignment(reading, profile(entry.cue, vocabulary, int(cosines.argmax())))
                 # A statement that says something new is a correction or another fact, not a question.
-                if question.asks or adds_nothing(reading, taught):
-                    weighed = evidence(reading, taught, float(cosines.max()))
-                    found.append(Candidate(lesson, weighed, taught.personal))
+                if not aligned.ruled_out and (question.asks or (reading.words and not aligned.extra)):
+                    found.append(Candidate(lesson, evidence(aligned, cosines), aligned.lesson.personal))
         return found
 
 
@@ -132,6 +136,6 @@ def _latest_first(messages: Sequence[Turn]) -> list[str]:
     """The last user message, then the exchanges before it, in each of which the user's words come first."""
     asked = [place for place, turn in enumerate(messages) if turn.role == "user"][-1 - _EARLIER_TURNS // 2 :]
     said = [messages[place].content for place in asked[-1:]]
-    for start, end in reversed(list(zip(asked, asked[1:], strict=False))):
+    for start, end in reversed(list(pairwise(asked))):
         said += [turn.content for turn in messages[start:end] if turn.role in ("user", "assistant")]
     return said

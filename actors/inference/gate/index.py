@@ -4,7 +4,7 @@ Lessons lie on shelves that never change, so copies share them and a new lesson 
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
 _SHELF_SIZE = 256
-_TELLING = 64  # a word that more lessons share does not single one out
+_TELLING = 64  # a word that more lessons share singles none out, so only the newest are counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +111,10 @@ class Index:
         for shelf in self._shelves.values():
             for root in shelf.by_stem.keys() & roots:
                 holders[root] += shelf.by_stem[root]
-        weights: Counter[int] = Counter()
+        weights: dict[int, float] = defaultdict(float)
         for _, lessons in sorted(holders.items()):
-            weight = 1 / math.sqrt(len(lessons))
-            weights.update(dict.fromkeys(sorted(lessons)[-_TELLING:], weight))  # type: ignore[arg-type]
+            for lesson in sorted(lessons)[-_TELLING:]:
+                weights[lesson] += 1 / math.sqrt(len(lessons))
         return sorted(weights.items(), key=lambda pair: (-pair[1], -pair[0]))[:count]
 
     def nearest(self, vector: Array, count: int) -> list[tuple[int, float]]:

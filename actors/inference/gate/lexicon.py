@@ -46,6 +46,10 @@ def is_a(kind: str, word: Senses) -> bool:
     return any(sense.kind == kind for sense in word)
 
 
+def are_synonyms(first: Senses, second: Senses) -> bool:
+    return any(sense.kind != "aspect" and sense in second for sense in first)
+
+
 def agree(first: Senses, second: Senses) -> bool:
     return any(
         one.line == other.line and (one.meaning == other.meaning or None in (one.meaning, other.meaning))
@@ -55,5 +59,5 @@ def agree(first: Senses, second: Senses) -> bool:
 
 
 def are_rivals(first: Senses, second: Senses) -> bool:
-    related = any(one.kind == "thing" and one.line == other.line for one in first for other in second)
+    related = any(one.kind != "aspect" and one.line == other.line for one in first for other in second)
     return related and not agree(first, second)

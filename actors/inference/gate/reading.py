@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from afterturn.actors.inference.gate import lexicon
 from afterturn.actors.inference.gate.vocabulary import Vocabulary, Word
 from afterturn.actors.inference.gate.words import FIRST_PERSON, FUNCTION_WORDS, cased_words
 
 _MAX_WORDS = 80
-_WHAT = r"\b(?:what|which) (?:is |was )?(?:the )?(?:\w+ )?"
+_WHAT = r"\b(?:what|which) (?:is |s |was )?(?:the )?(?:\w+ )?"
 _WANTS = {
-    "place": rf"\bwhere|{_WHAT}(?:city|town|country|place|street|state|village|address|floor|room|location)\b",
+    "place": rf"\bwhere|{_WHAT}(?:city|town|country|place|street|state|village|address|floor|location)\b",
     "time": rf"\bwhen\b(?! (?:i|we|he|she|it|my)\b)|{_WHAT}(?:time|day|date|year|month)\b|\bbirthday\b",
     "person": r"\bwho(?:m|se)?\b|\bname\b|\bcalled\b",
     "age": r"\bhow old\b|\bage\b",
@@ -20,20 +21,18 @@ _WANTS = {
     "colour": r"\bcolou?r\b",
     "reason": r"\bwhy\b|\bhow come\b",
 }
-_WANTED = {kind: re.compile(pattern) for kind, pattern in _WANTS.items()}
+_TONES = {
+    "advice": r"\b(?:recommend|suggest|tips?|ideas|advice|good|best(?! friend| man|$))\b",
+    "should": r"\bshould\b",
+    "how": r"\bhow (?:to|is|are|do|does|can|should|could|would)\b",
+    "general": r"\b(?:typical|average|usual|common|popular|normal|people|general|explain|world|mean)(?:ly)?\b",
+    "task": r"^(?:please )?(?:(?:can|could|would|will) you (?:please )?)?(?:write|draft|compose|translate"
+    r"|summari[sz]e|make|create|plan|help|fix|suggest|recommend|generate)\b",
+}
 # "Tell me" and "do you know" say nothing of whose fact is wanted.
 _COURTESY = re.compile(
-    r"\b(?:(?:can|could|would|do|did) you (?:please |still |happen to )?(?:know|remember|recall|tell|remind|give)"
-    r"(?: me| us)?|(?:tell|remind|give|show) (?:me|us)|i (?:was|am|m) (?:wondering|curious)|thank you"
-    r"|i wonder|i (?:d like|would like|want|need) to know|let me know|do you)\b"
-)
-_ADVICE = re.compile(
-    r"\bhow (?:to|(?:do|can|should|could|would) (?:i|we|you))\b|\b(?:recommend|suggest|tips?|ideas|advice|good"
-    r"|best(?! friend| man)|typical|average|usual|common|popular|normal|people|most|general|explain)(?:ly)?\b"
-)
-_TASK = re.compile(
-    r"^(?:please )?(?:(?:can|could|would|will) you (?:please )?)?(?:write|draft|compose|translate|summari[sz]e"
-    r"|make|create|plan|help|fix|suggest|recommend|generate)\b"
+    r"\b(?:(?:tell|remind|give|show) (?:me|us)|i (?:was|am|m) (?:wondering|curious)|i wonder|let me know"
+    r"|i (?:d like|would like|want|need) to know)\b"
 )
 _INDEFINITE = re.compile(r"\b(?:an?|some|any) (\w+)(?: (\w+))?")
 
@@ -43,57 +42,82 @@ class Reading:
     words: list[Word]
     # What follows "my" or "our", and failing that, "the".
     subject: list[Word]
+    # The people and pets among "my ...", and the names that they, or the sentence's subject, are given.
+    owners: list[Word]
+    called: list[Word]
     # What follows "a" or "some".
     indefinite: list[Word]
     wants: frozenset[str]
+    tones: frozenset[str]
     personal: bool
     possessive: bool
-    addresses_you: bool
-    seeks_advice: bool
-    sets_task: bool
+    of_yours: bool
 
     @property
     def beings(self) -> list[Word]:
-        return [word for word in self.words if lexicon.is_a("being", word.senses) and word.namelike < 0.5]
+        return [word for word in self.words if _is_being(word)]
 
 
 def read(text: str, vocabulary: Vocabulary) -> Reading:
-    cased = cased_words(text)[:_MAX_WORDS]
+    cased = cased_words(text[: 20 * _MAX_WORDS])[:_MAX_WORDS]
     lower = [word.casefold() for word in cased]
-    # Capitals help where they are used, and tell nothing in a text that is all in one case.
-    has_case = any(word.islower() for word in cased)
-    content: dict[str, Word] = {}
-    for place, (word, written) in enumerate(zip(lower, cased, strict=True)):
-        if word not in FUNCTION_WORDS:
-            content.setdefault(word, vocabulary[word])
-            if has_case and place and written[0].isupper() and (lower[place - 1] not in ("my", "our")):
-                content[word] = replace(content[word], namelike=1.0)
+    content = _content(cased, vocabulary)
     whole = " ".join(lower)
-    plain = _COURTESY.sub("", whole)
-    said = set(plain.split())
+    said = set(_COURTESY.sub("", whole).split())
+    owned = [content[word] for word in _after(("my", "our"), lower)]
     indefinite = [word for found in _INDEFINITE.findall(whole) for word in found]
     return Reading(
         words=list(content.values()),
-        subject=[content[word] for word in _after(("my", "our"), lower) or _after(("the",), lower)],
+        subject=owned or [content[word] for word in _after(("the",), lower)],
+        owners=[word for word in owned if _is_being(word)],
+        called=_called(lower, content),
         indefinite=[content[word] for word in indefinite if word in content],
-        wants=frozenset(kind for kind, pattern in _WANTED.items() if pattern.search(whole)),
+        wants=frozenset(kind for kind, pattern in _WANTS.items() if re.search(pattern, whole)),
+        tones=frozenset(tone for tone, pattern in _TONES.items() if re.search(pattern, whole)),
         personal=bool(said & FIRST_PERSON),
         possessive=bool(said & {"my", "our", "mine", "ours"}),
-        addresses_you=bool(said & {"you", "your"}),
-        seeks_advice=bool(_ADVICE.search(plain)),
-        sets_task=bool(_TASK.search(whole)),
+        of_yours="your" in said,
     )
 
 
+def _content(cased: list[str], vocabulary: Vocabulary) -> dict[str, Word]:
+    """Capitals mark names where they are used, and tell nothing in a text that is all in one case."""
+    has_case = any(word.islower() for word in cased)
+    content: dict[str, Word] = {}
+    for before, written in pairwise(["my", *cased]):
+        word = written.casefold()
+        if word not in FUNCTION_WORDS:
+            content.setdefault(word, vocabulary[word])
+            if has_case and written[0].isupper() and before.lower() not in ("my", "our"):
+                content[word] = replace(content[word], namelike=1.0)
+    return content
+
+
 def _after(markers: tuple[str, ...], text: list[str]) -> list[str]:
-    """The one or two words after each marker: enough for "my best friend", and seldom a verb."""
-    found = []
-    for place, word in enumerate(text):
-        if word in markers:
-            for following in text[place + 1 : place + 3]:
-                if following in FUNCTION_WORDS:
-                    break
-                found.append(following)
-                if lexicon.is_a("being", lexicon.senses(following)):
-                    break
+    """Up to two words after each marker, and after an 's that follows: enough for "my best friend's dog"."""
+    found, room = [], 0
+    for before, word in pairwise(["", *text]):
+        if word in markers or (word == "s" and found[-1:] == [before]):
+            room = 2
+        elif room and word not in FUNCTION_WORDS:
+            found.append(word)
+            room = 0 if lexicon.is_a("being", lexicon.senses(word)) else room - 1
+        else:
+            room = 0
     return found
+
+
+def _called(text: list[str], content: dict[str, Word]) -> list[Word]:
+    """Names that open the text or follow a being, as in "my dog Rex" and "my dog is called Rex"."""
+    found, expected = [], True
+    for word in text:
+        known = content.get(word)
+        if expected and known and known.namelike > 0.7 and not known.is_number:
+            found.append(known)
+        elif word not in ("is", "s", "name", "called", "named"):
+            expected = known is not None and _is_being(known)
+    return found
+
+
+def _is_being(word: Word) -> bool:
+    return lexicon.is_a("being", word.senses) and word.namelike < 0.5

@@ -5,7 +5,7 @@ from importlib import resources
 
 import orjson
 
-Evidence = dict[str, float]
+from afterturn.actors.inference.gate.evidence import Evidence
 
 
 @cache

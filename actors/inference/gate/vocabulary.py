@@ -33,6 +33,10 @@ class Word:
     vector: Array
     senses: lexicon.Senses
 
+    @cached_property
+    def is_number(self) -> bool:
+        return any(map(str.isdigit, self.text))
+
 
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer, embeddings: Array) -> None:
@@ -59,7 +63,7 @@ class Vocabulary:
         if whole is None:
             rarity, namelike = 1.0, 0.8
         else:
-            rank = max(self._tokenizer.token_to_id(whole) - self._first, 0)
+            rank = max((self._tokenizer.token_to_id(whole) or 0) - self._first, 0)
             rarity = math.log1p(rank / 300) / math.log1p(len(self._embeddings) / 300)
             direction, floor = self._toward_names
             namelike = float(np.clip(2.5 * (vector @ direction - floor) - 0.6, 0, 1))

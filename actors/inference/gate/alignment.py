@@ -1,0 +1,88 @@
+"""A question's words set against a lesson's, and the differences that rule the lesson out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from afterturn.actors.inference.gate import lexicon
+from afterturn.actors.inference.gate.profile import Profile
+from afterturn.actors.inference.gate.reading import Reading
+from afterturn.actors.inference.gate.vocabulary import Word
+
+SAME, SYNONYM, BROADER, ALIKE = 1.0, 0.95, 0.9, 0.85
+_RELATED = 0.8  # as "teaches" is to "teacher"
+
+
+class Alignment:
+    def __init__(self, question: Reading, lesson: Profile) -> None:
+        self.question, self.lesson = question, lesson
+        # How well each of the question's words is matched in the lesson.
+        self.found = {word: best_match(word, lesson.words) for word in question.words}
+        self.extra = [word for word, match in self.found.items() if match < BROADER]
+
+    def echoed(self, word: Word) -> float:
+        """How well one of the lesson's words is matched in the question."""
+        return best_match(word, self.question.words)
+
+    @cached_property
+    def named(self) -> bool:
+        return any(self.echoed(word) == SAME for word in self.lesson.names)
+
+    @property
+    def ruled_out(self) -> bool:
+        """However near the two are as sentences."""
+        return self._other_being or self._other_person or self._other_thing or self._other_number
+
+    @property
+    def _other_being(self) -> bool:
+        """Such as "my brother" or "my sister's dog" for "my sister", and "I" for any of them."""
+        question, told = self.question, self.lesson.told
+        theirs = [word for word in told.owners if word in self.lesson.topic]
+        if any(word in self.extra for word in question.owners):
+            # "My friend Ana" may be the Ana of a lesson that does not say who she is.
+            return bool(theirs) or not self.named
+        lost = any(self.echoed(word) < _RELATED for word in theirs)
+        return lost and question.personal and not (self.named or self._has_value)
+
+    @property
+    def _other_person(self) -> bool:
+        question, told = self.question, self.lesson.told
+        if question.personal and not told.personal:
+            return told.of_yours or (bool(self.lesson.names) and not self.named and not self._has_value)
+        return question.of_yours and told.personal and not (question.personal or told.of_yours)
+
+    @property
+    def _other_thing(self) -> bool:
+        new = [word for word in self.found if best_match(word, self.lesson.told.words) < BROADER]
+        lost = [word for word in self.lesson.topic + self.lesson.implied if self.echoed(word) < SYNONYM]
+        return self._has_rival([word for word in new if self.found[word] < SAME], lost)
+
+    @property
+    def _other_number(self) -> bool:
+        lost = any(word.is_number and not self.echoed(word) for word in self.lesson.topic)
+        return lost and any(word.is_number for word in self.extra)
+
+    @property
+    def _has_value(self) -> bool:
+        return any(word.namelike > 0.6 and self.echoed(word) == SAME for word in self.lesson.value)
+
+    @staticmethod
+    def _has_rival(words: Sequence[Word], others: Sequence[Word]) -> bool:
+        return any(lexicon.are_rivals(one.senses, other.senses) for one in words for other in others)
+
+
+def best_match(word: Word, others: Sequence[Word]) -> float:
+    return max((_likeness(word, other) for other in others), default=0.0)
+
+
+def _likeness(word: Word, other: Word) -> float:
+    if word.stem == other.stem:
+        return SAME
+    if lexicon.are_synonyms(word.senses, other.senses):
+        return SYNONYM
+    if lexicon.agree(word.senses, other.senses):
+        return BROADER
+    if word.is_number or other.is_number or min(word.namelike, other.namelike) > 0.8:
+        return 0.0
+    if lexicon.are_rivals(word.senses, other.senses):
+        return 0.0
+    return min(max(1.5 * float(word.vector @ other.vector), 0.0), ALIKE)
