@@ -48,7 +48,13 @@ class Ledger:
             await self._link.store(Recover(adapter=name), Changed)
         self.wake()
 
+    def stall(self, name: str, error: AfterturnError) -> None:
+        """Until something is next written for that adapter, whoever waits for it gets this error."""
+        self.stalled[name] = error
+        self.wake()
+
     def drop(self, name: str) -> None:
+        self.stalled.pop(name, None)
         self.adapters.pop(name, None)
         self.wake()
 
@@ -92,6 +98,7 @@ class Ledger:
     def _note(self, changed: Changed) -> None:
         info, before = changed.adapter, self.info(changed.adapter.name)
         self.adapters[info.name] = info
+        self.stalled.pop(info.name, None)
         if info.version != before.version:
             self._events.emit(Event(type="version_served", adapter=info.name, version=info.version))
         for lesson in changed.lessons:

@@ -28,15 +28,15 @@ def refuse_other_model(home: Path, stored: ModelIdentity | None, model: ModelIde
 class Home:
     def __init__(self, briefing: Briefing) -> None:
         folder = Path(briefing.home)
+        stored = stored_model(folder)
+        if not briefing.relearn:
+            refuse_other_model(folder, stored, briefing.model)
         self.database = Database(folder, briefing.model)
         self.notices: deque[str] = deque(maxlen=20)
         self._briefing = briefing
         self._limits = briefing.config.limits
         self._open: Lru[str, Adapter] = Lru(_OPEN_ADAPTERS)
         self._checked: set[str] = set()
-        stored = stored_model(folder)
-        if not briefing.relearn:
-            refuse_other_model(folder, stored, briefing.model)
         if stored is not None and stored != briefing.model:
             with self.database.transaction():
                 self.database.set_model(briefing.model)

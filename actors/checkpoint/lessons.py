@@ -74,9 +74,10 @@ class Lessons:
         return dict(map(tuple, self._select("status, count(*)", "TRUE GROUP BY status")))
 
     def newest_waiting(self) -> tuple[int, set[int]]:
-        """The newest batch, and those of its lessons that were never yet learned."""
-        batch = self._highest("batch")
-        return batch, {row[0] for row in self._select("id", "batch = ? AND status = 'pending'", batch)}
+        """The newest batch that has lessons which were never yet learned, and those lessons."""
+        waiting = "status = 'pending' AND version IS NULL"
+        batch = self._select("coalesce(max(batch), 0)", waiting).fetchone()[0]
+        return batch, {row[0] for row in self._select("id", f"batch = ? AND {waiting}", batch)}
 
     def mark(self, ids: Iterable[int], status: LessonStatus, **columns: Any) -> None:
         columns = {"status": status, "error": None, "superseded_by": None} | columns

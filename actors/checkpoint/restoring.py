@@ -22,8 +22,9 @@ def rollback(adapter: Adapter, version: int) -> Changed:
 def undo(adapter: Adapter) -> Changed:
     """Takes back the last call or turn that taught, or the last rollback or reset."""
     batch, waiting = adapter.lessons.newest_waiting()
-    waiting -= adapter.served.lessons
     last = adapter.same_undo()
+    if batch < (last["batch"] or 0):  # a long file goes on, and something smaller was taught since
+        waiting = set()
     if waiting and last["batch"] != batch:
         with adapter.change():
             adapter.lessons.mark(waiting, "undone")

@@ -40,26 +40,31 @@ class Coach:
         self._crashes: dict[str, Counter[tuple[object, ...]]] = {}
 
     async def run(self) -> None:
+        ledger = self._ledger
         while True:
-            due = self._ledger.due()
-            name = min(due, key=lambda each: self._last_turn.get(each, 0)) if due else self._sweeper.due()
-            if name is None and not self._ledger.outdated:
-                await self._ledger.next_change()
+            now = time.monotonic()
+            resting = {
+                name for name in ledger.stalled if now - self._last_turn.get(name, 0) < _STALLED_SECONDS
+            }
+            due = [name for name in ledger.due() if name not in resting]
+            name = (
+                min(due, key=lambda each: self._last_turn.get(each, 0)) if due else self._sweeper.due(resting)
+            )
+            if name is None and not ledger.outdated:
+                await ledger.next_change(_STALLED_SECONDS if resting else None)
                 continue
             try:
                 await self._take_turn(name, bool(due))
             except (Unavailable, Conflict, NotFound) as error:  # the world moved; look again
                 log.info("%s: will try again: %s", name, error)
-                self._ledger.outdated = True
+                ledger.outdated = True
                 await asyncio.sleep(_RETRY_SECONDS)
             except Exception as error:  # the coach must outlive any one adapter's trouble
                 log.warning("%s: %s", name, error, exc_info=not isinstance(error, AfterturnError))
-                self._ledger.stalled[name or ""] = (
-                    error if isinstance(error, AfterturnError) else AfterturnError(error)
-                )
-                self._ledger.wake()
-                await self._ledger.next_change(_STALLED_SECONDS)
-                self._ledger.stalled.clear()
+                if name is not None:
+                    self._last_turn[name] = time.monotonic()
+                    ledger.stall(name, error if isinstance(error, AfterturnError) else AfterturnError(error))
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _take_turn(self, name: str | None, is_due: bool) -> None:
         if name is None or self._ledger.outdated:

@@ -21,8 +21,10 @@ class Sweeper:
         self._checked: dict[str, set[tuple[str, int]]] = {}
         self._slips: dict[str, dict[int, int]] = {}
 
-    def due(self) -> str | None:
-        shared = (info for info in self._ledger.adapters.values() if info.shared_blocks)
+    def due(self, resting: set[str]) -> str | None:
+        shared = (
+            info for info in self._ledger.adapters.values() if info.shared_blocks and info.name not in resting
+        )
         return next(
             (info.name for info in shared if self._swept_version.get(info.name) != info.version), None
         )

@@ -107,7 +107,7 @@ class Transaction:
         learned = [plan.new.id] if plan.new else []
         # An old lesson whose every question now leads to the new one has been answered anew.
         shadowed = [old for old, found in verdict.misrouted.items() if found in learned]
-        supersedes = dict.fromkeys((*plan.supersedes, *shadowed), learned[0])
+        supersedes = {old: new for new in learned for old in (*plan.supersedes, *shadowed)}
         held = {*(plan.entry.lessons if plan.entry else []), *learned}
         await attempt.commit(
             base=plan.version,
