@@ -14,6 +14,7 @@ from afterturn.pipeline.language.lexicon import (
     ROLES,
     Words,
     is_capitalised,
+    is_plural,
     key,
     keys,
     shape,
@@ -58,9 +59,13 @@ def without_remarks(words: Words) -> tuple[Words, list[Clause]]:
     for described, name in ((subject, remark), (remark, subject)):
         if list(subject_of([*described, *name]).name) == name:
             return [*described, *name, *words[end:]], []
-    told = remark[1:] if key(remark[0]) in ("who", "which") else ["is", *remark]
+    told = (
+        remark[1:]
+        if key(remark[0]) in ("who", "which")
+        else ["are" if is_plural(subject[-1]) else "is", *remark]
+    )
     clause = parse([*subject, *told]) if key(remark[0]) in ("who", "which", "a", "an", "the") else None
-    return [*subject, *words[end:]], [clause] if clause else []
+    return [*subject, *words[end:]], [clause] if clause and "one" not in keys(remark) else []
 
 
 def separated(clause: Clause) -> list[Clause]:
@@ -121,6 +126,10 @@ def plainly(words: Words) -> Words:
         "passing things"
     ]:
         return f"the {there[1]} is {there[2]}".split()
+    if calling := re.fullmatch(
+        r"(?i:(?:i|we) (?:call|called|named) )((?:my|our|the) [a-z' -]+?) ([A-Z].*)", text
+    ):
+        return f"{calling[1]} is called {calling[2]}".split()
     if _WITHOUT_SUBJECT.match(text):
         return ["I", words[0].lower(), *words[1:]]
     text = re.sub(

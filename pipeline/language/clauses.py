@@ -60,6 +60,8 @@ def parse(words: Words) -> Clause | None:
     words = _uncontracted(words)
     if len(words) < 2:
         return None
+    if described := _parse_described(words):
+        return described
     at = _finite_verb(words)
     if at is None:
         return _parse_contracted(words)
@@ -101,6 +103,17 @@ def _uncontracted(words: Words) -> list[str]:
     return [found[1], "has" if perfect else _CONTRACTED[found[2].lower()], *words[1:]]
 
 
+def _parse_described(words: Words) -> Clause | None:
+    """For a subject with a clause of its own: "the only sport I follow is curling"."""
+    found = keys(words[:_LONGEST_SUBJECT])
+    inner = next((at for at in range(2, min(5, len(found))) if found[at] in ("i", "we", "who", "that")), 0)
+    at = next((at for at in range(inner + 2, len(found)) if found[at] in ("is", "are", "was")), 0)
+    if found[0] != "the" or not inner or not at or found[inner - 1] == "and" or _finite_verb(words[:inner]):
+        return None
+    stated = parse(["it", *words[at:]])
+    return Clause(words[:at], stated.verbs, stated.rest) if stated else None
+
+
 def _parse_contracted(words: Words) -> Clause | None:
     """With no other verb, the last "'s" is one: "my name's Tom"."""
     for at in reversed(range(min(len(words) - 1, _LONGEST_SUBJECT))):
@@ -133,7 +146,14 @@ def _finite_verb(words: Words) -> int | None:
         doubled = known[0] + 1 in known and verbs.analyse(words[known[0]])[1] == "base"
         return known[0] + doubled
     endings = [at for at in possible if at + 1 < len(words) and verbs.analyse(words[at])[1] != "base"]
-    return next((at for at in endings if found[0] in DETERMINERS or is_capitalised(words[at - 1])), None)
+    return next(
+        (
+            at
+            for at in endings
+            if found[0] in DETERMINERS or (is_capitalised(words[at - 1]) and not shape(words[at - 1]))
+        ),
+        None,
+    )
 
 
 def _may_be_verb(words: Words, at: int) -> bool:

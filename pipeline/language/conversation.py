@@ -55,7 +55,8 @@ def _names_in(clause: Clause) -> Iterator[Told]:
         if word in ("my", "our") and found[at + 1] in ROLES and is_capitalised(clause.rest[at + 2]):
             subjects.append(subject_of(clause.rest[at : at + 3]))
     for subject in subjects:
-        if subject.name:
+        # Someone who writes "Basque" with a capital would give a name one too.
+        if subject.name and (is_capitalised(subject.name[0]) or not any(map(is_capitalised, clause.rest))):
             naming = Clause(subject.description, ["is", "called"], subject.name)
             # Someone who says "my cat Miso" may have other cats.
             topic = topic_of(naming) if subject.head in LISTS["one person"] else particular(fact_of(naming))

@@ -25,6 +25,7 @@ LONGEST_SENTENCE = 90
 _DASHES = frozenset({"-", "--", "\u2013", "\u2014"})
 _JOINERS = _DASHES | {"and", "&", "but", "so", "because", "cause", "cuz", "although", "though", "while"}
 _JOINERS |= {"plus", "whereas", "btw", "lol", "also"}
+_FRONTED = {"every", "last", "each", "back", "when", "tomorrow", "yesterday", "today"}
 _CONDITIONS = frozenset({"if", "unless", "whether", "maybe", "perhaps", "hopefully", "provided", "assuming"})
 
 
@@ -48,8 +49,11 @@ def clauses_of(sentence: str) -> list[Clause]:
             part = [*_carried(found[-1], part), *part]
         if clause := _parse_fronted(part):
             found += separated(_completed(clause, found[-1]) if found else clause)
-        elif key(part[0]) not in LISTS["commands"] and key(words[0]) not in LISTS["commands"]:
-            found += pets_in(" ".join(part))
+
+    if len(found) < 2 and not asked and not {"story", "poem", *LISTS["commands"]}.intersection(keys(words)):
+        found += (
+            [] if found and FIRST_PERSON.intersection(keys(found[0].subject)) else pets_in(" ".join(words))
+        )
     return [*found, *remarks] if found else []
 
 
@@ -125,8 +129,8 @@ def _carried(clause: Clause, part: Words) -> Words:
 
 def _parse_fronted(words: Words) -> Clause | None:
     """Moves an opening such as "on Mondays" to the end."""
-    if words and key(words[0]) in PREPOSITIONS | {"every", "last", "each", "back", "when"}:
-        for at in range(2, min(7, len(words))):
+    if words and key(words[0]) in PREPOSITIONS | _FRONTED:
+        for at in range(1 if key(words[0]) in LISTS["passing times"] else 2, min(7, len(words))):
             opens = key(words[at]) in PRONOUNS | {"my", "our", "i'm"} or words[at - 1].endswith(",")
             if opens and (at > 3 or key(words[0]) != "when") and (clause := parse(words[at:])):
                 fronted = [words[0].lower(), *words[1 : at - 1], words[at - 1].rstrip(",")]

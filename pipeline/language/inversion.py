@@ -1,6 +1,7 @@
 """Making a question of any clause, by moving a part of it to the front."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.clauses import Clause
@@ -10,6 +11,7 @@ from afterturn.pipeline.language.lexicon import (
     PREPOSITIONS,
     ROLES,
     Words,
+    is_capitalised,
     is_time,
     key,
     keys,
@@ -32,17 +34,26 @@ def inverted(clause: Clause) -> str:
     return f"{helper} {{s}} {clause.verb}"
 
 
-def by_slot(clause: Clause) -> Iterator[str]:
-    """Asks for each part of the predicate in turn, the last first."""
-    slots = [slot for slot in slots_of(clause.rest) if slot]
+def by_slot(clause: Clause) -> list[str]:
+    """The best question for each part of the predicate, and then the next best."""
+    slots = [slot for slot in slots_of(clause.rest) if slot][:4]
+    has_object = len(slots) > 1 and key(slots[0][0]) not in PREPOSITIONS
     # In "is fluent in Tagalog" the adjective belongs with the verb.
-    bound = clause.verb == "be" and len(slots) > 1 and len(slots[0]) == 1 and slots[0][0].islower()
-    for at in reversed(range(bound, min(len(slots), 3))):
-        before = text_of(word for slot in slots[:at] for word in slot)
-        for asking, left in _askings(slots[at], clause)[-1 if bound and not is_time(slots[at]) else 0 :]:
-            yield " ".join(filter(None, [asking, inverted(clause), before, left])) + "?"
-    if len(slots) > 1 and key(slots[-1][0]) in PREPOSITIONS and key(slots[0][0]) not in PREPOSITIONS:
-        yield f"What {inverted(clause)} {text_of(slots[-1])}?"
+    bound = has_object and clause.verb == "be" and len(slots[0]) == 1 and slots[0][0].islower()
+    asked: list[list[str]] = []
+    for at in [*range(1, len(slots)), 0][: len(slots) - bound]:
+        before = slots[0] if at and (has_object or is_time(slots[at])) else []
+        askings = _askings(slots[at], clause)
+        if bound and not is_time(slots[at]) and key(slots[at][0]) not in ("to", "off"):
+            askings = askings[-1:]
+        asked.append([_question(asking, inverted(clause), *before, left) for asking, left in askings])
+    if has_object and not bound and key(slots[1][0]) in PREPOSITIONS:
+        asked[-1].append(_question("What", inverted(clause), *slots[1]))
+    return [question for rank in zip_longest(*asked) for question in rank if question]
+
+
+def _question(*words: str) -> str:
+    return text_of(filter(None, words)) + "?"
 
 
 def embedded(clause: Clause) -> Iterator[str]:
@@ -64,6 +75,8 @@ def _askings(slot: Words, clause: Clause) -> list[tuple[str, str]]:
     left, value = text_of(slot[:count]), [word for word in found[count:] if word not in DETERMINERS]
     if found[0] in ("called", "named"):
         return [("What", found[0])]
+    if found in (["downstairs"], ["upstairs"], ["abroad"], ["nearby"], ["next", "door"]):
+        return [("Where", "")]
     if _DURATIONS.intersection(value) and shape(value[0]) and "ago" not in value and "old" not in value:
         return [("How often" if found[0] == "every" else "How long", ""), (f"How many {value[-1]}", left)]
     if is_time(slot):
@@ -80,6 +93,8 @@ def _askings(slot: Words, clause: Clause) -> list[tuple[str, str]]:
     askings = []
     if numbered[0] and value[-1] in _MEASURES:
         askings.append((f"How {value[-1]}", left))
+    elif numbered[0] and value[1:] and value[1] == "of":
+        askings.append((f"How much {value[-1]}", left))
     elif numbered[0] and value[1:] and not numbered[1]:
         ordinal = value[0].endswith(("st", "nd", "rd", "th"))
         askings.append((f"{'Which' if ordinal else 'How many'} {value[1]}", left))
@@ -87,8 +102,9 @@ def _askings(slot: Words, clause: Clause) -> list[tuple[str, str]]:
         askings += [(f"Which {value[-2]}", left), (f"What {value[-2]} number", left)]
     elif len(value) > 1 and slot[-1].islower() and "and" not in value and len(value) < 4:
         askings.append((f"What {value[-1]}" if left else f"What kind of {value[-1]}", left))
-    if left in ("by", "with") or (ROLES.intersection(value) and left):
-        return [("Who", left), *askings, ("What", left)]
+    if left in ("by", "with"):
+        person = ROLES.intersection(value) or is_capitalised(slot[-1])
+        return [("Who", left) if person else ("How", ""), *askings, ("What", left)]
     if left and found[count - 1] not in ("for", "about", "as", "of", "than", "without", *LISTS["particles"]):
         place = ("Where", "from" if left == "from" else "")
         return [*askings, place, ("What", left)] if any(numbered) else [place, *askings, ("What", left)]

@@ -6,7 +6,6 @@ from itertools import cycle
 from afterturn.pipeline.language.clauses import Clause
 from afterturn.pipeline.language.inversion import by_slot, embedded, inverted
 from afterturn.pipeline.language.lexicon import (
-    DETERMINERS,
     LISTS,
     PREPOSITIONS,
     ROLES,
@@ -41,7 +40,7 @@ def questions_for(clause: Clause) -> list[str]:
         return [*listed, f"{'Who' if fact.subject.head in ROLES else 'What'} is {text_of(fact.value)}?"]
     # A statement with more to it than the listed relation is also asked for the rest.
     several = len(slots_of(fact.value)) > 1 or fact.subject != subject
-    found = [*listed[:2], *built[:2], *listed[2:]] if several else listed or built
+    found = [*listed[:2], *built[:2], *listed[2:], *built[2:]] if several else listed or built
     spare = [each.replace("{s}", next(names)) for each in embedded(clause)] if not listed else []
     return [*found, *spare, *_about(subject)] if len(found) < 4 else found
 
@@ -52,6 +51,8 @@ def _listed(fact: Fact, clause: Clause) -> Iterator[str]:
         templates = RELATIONS[fact.relation]["questions"]
         if subject.head not in ROLES and fact.relation == "name":
             templates = templates[:2] if subject.label == "i" else templates[:3]
+        if fact.relation == "place" and not fact.single:
+            templates = templates[:1]
         if fact.relation == "name" and subject.head in LISTS["one person"]:
             templates = templates[-1:] + templates[:-1]
         if subject.head == "birthday" and len(subject.description) > 1:
@@ -88,7 +89,7 @@ def _reworded(subject: Subject, clause: Clause) -> Iterator[str]:
         yield f"What {text_of(words[2:])} do I love most?"
     elif owner := next((at + 1 for at, word in enumerate(found[:-1]) if word.endswith("'s")), 0):
         yield f"What {clause.chain[0]} the {text_of(words[owner:])} of {text_of(words[:owner])[:-2]}?"
-    elif len(found) > 2 and found[0] in DETERMINERS and not PREPOSITIONS.intersection(found):
+    elif len(found) > 2 and subject.head in LISTS["attributes"] and not PREPOSITIONS.intersection(found):
         yield f"What's the {words[-1]} for {text_of(words[:-1])}?"
     elif len(found) == 2 and found[0] == "my":
         yield f"Which {words[1]} do I have?"

@@ -49,7 +49,7 @@ class References:
             if owner is not None:
                 owning = subject_of([*clause.subject[:owner], clause.subject[owner][:-2] or "'s"])
                 self._add(replace(owning, name=clause.rest) if subject.head == "name" else owning)
-            if subject.head != "name":
+            if subject.head != "name" and not (owner is not None and subject.head in LISTS["attributes"]):
                 self._add(replace(subject, name=given_name(clause)) if given_name(clause) else subject)
 
     def resolve(self, clause: Clause) -> Clause:

@@ -162,6 +162,8 @@ def _being(subject: Subject, rest: Words) -> Fact:
         return Fact(subject, "is", rest, True)
     if _DIETS.intersection(found[:2]):
         return Fact(subject, "diet", rest, False)
+    if animate and found[0] == "at" and "years" in found and is_capitalised(rest[1]):
+        return Fact(subject, "work at", rest[1:], True)
     if found[0] in _PLACES and not is_time(rest):
         return Fact(subject, "place", rest, not animate)
     if found[0] in ("a", "an"):

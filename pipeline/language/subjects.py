@@ -44,7 +44,14 @@ class Subject:
     @property
     def head(self) -> str:
         found = keys(self.description)
-        return next((word for word, after in pairwise(found) if after in PREPOSITIONS), found[-1])
+        return next(
+            (
+                word
+                for word, after in pairwise(found)
+                if after in PREPOSITIONS or after in ("who", "that", "we") or (after == "i" and word != "and")
+            ),
+            found[-1],
+        )
 
     @property
     def is_person(self) -> bool:

@@ -54,6 +54,12 @@ def is_worth_keeping(clause: Clause) -> bool:
         return False
     if any(word.endswith(("error", "exception")) for word in rest):
         return False
+    if (
+        subject[0] == "the"
+        and {"i", "we"} & set(subject)
+        and verbs.analyse(subject[-1])[0] in LISTS["passing verbs"]
+    ):
+        return False
     if not rest:
         return clause.verb in _WITHOUT_OBJECT and is_personal(clause)
     if {"you", "your", "you're", "u"}.intersection(word for word in clause.rest if word.islower()):
