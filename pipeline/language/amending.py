@@ -15,7 +15,7 @@ from afterturn.pipeline.language.lexicon import (
     shape,
     text_of,
 )
-from afterturn.pipeline.language.relations import fact_of
+from afterturn.pipeline.language.relations import RELATIONS, fact_of
 from afterturn.pipeline.language.sentences import split_sentences, without_asides
 from afterturn.pipeline.language.subjects import is_same, subject_of
 from afterturn.pipeline.language.topics import is_same_topic, question_topic, supersedes, topic_of
@@ -31,7 +31,7 @@ _ASKS_A_FAVOUR = re.compile(
 )
 
 
-_OWN_RELATIONS = frozenset({"name", "age", "born in", "born when", "allergic to", "from", "speak"})
+_OWN_RELATIONS = set(RELATIONS) - {"place", "time", "colour"}
 
 
 def amend_value(correction: Correction, context: Context) -> Told | None:
@@ -99,7 +99,7 @@ def _amend_loosely(correction: Correction, context: Context) -> Told | None:
         others = (content(words) & ROLES) - content(told.clause.words)
         if (
             not others
-            and may_change(correction, told.clause)
+            and may_change(correction, told.clause, bool(context.question))
             and (value := new_value(correction.text, told.clause))
         ):
             return amend_value(replace(correction, value=value), Context([told], None, 1))
@@ -125,6 +125,7 @@ def _amend_one(new: Told, correction: Correction, context: Context) -> Told:
         same |= is_same(subject_of(new.clause.subject).label, subject_of(told.clause.subject).label)
         denied = bool(old) and old <= content(told.clause.words)
         alike = fact.relation == before.relation or new.clause.verb == told.clause.verb != "be"
+        alike |= {fact.relation, before.relation} == {"job", "kind"}
         if (denied and (same or alike)) or (same and alike and told in at_issue):
             return _replacing(new, told, context)
     return new

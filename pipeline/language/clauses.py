@@ -99,8 +99,10 @@ def _uncontracted(words: Words) -> list[str]:
     found = re.fullmatch(r"(i|we|you|he|she|it|they|that|there|here)'(m|re|ve|ll|d|s)", first, re.IGNORECASE)
     if not found or (key(words[0]) == "its" and any(map(verbs.is_auxiliary, words[1:4]))):
         return list(words)
-    perfect = found[2] == "s" and keys(words[1:2]) in (["got"], ["been"], ["moved"], ["had"], ["lived"])
-    return [found[1], "has" if perfect else _CONTRACTED[found[2].lower()], *words[1:]]
+    after = words[2:] if keys(words[1:2]) == ["since"] else words[1:]
+    verb = next((word for word in keys(after[:3]) if word not in ADVERBS), "")
+    perfect = found[2] == "s" and verb in LISTS["after has"]
+    return [found[1], "has" if perfect else _CONTRACTED[found[2].lower()], *after]
 
 
 def _parse_described(words: Words) -> Clause | None:

@@ -18,6 +18,7 @@ from afterturn.pipeline.language.lexicon import (
     key,
     keys,
 )
+from afterturn.pipeline.language.references import possession
 from afterturn.pipeline.language.sentences import is_question, without_asides
 
 # A longer sentence is not parsed, which keeps the work linear in the message.
@@ -37,8 +38,8 @@ def clauses_of(sentence: str) -> list[Clause]:
     asked = sentence.endswith("?")
     # "Did I mention that ...?" and "can you remember that ...?" only look like questions.
     polite = is_question(sentence.split()) and not is_question(words)
-    words, remarks = without_remarks(words)
-    parts, found = list(_parts(words)), list[Clause]()
+    main, remarks = without_remarks(words)
+    parts, found = list(_parts(main)), list[Clause]()
     for index, said in enumerate(parts):
         part = plainly(without_asides(" ".join(said).rstrip("?")).split())
         if _CONDITIONS.intersection(keys(part)):
@@ -50,10 +51,9 @@ def clauses_of(sentence: str) -> list[Clause]:
         if clause := _parse_fronted(part):
             found += separated(_completed(clause, found[-1]) if found else clause)
 
-    if len(found) < 2 and not asked and not {"story", "poem", *LISTS["commands"]}.intersection(keys(words)):
-        found += (
-            [] if found and FIRST_PERSON.intersection(keys(found[0].subject)) else pets_in(" ".join(words))
-        )
+    listed = not found or (":" in sentence and not any(map(possession, found)))
+    if listed and not asked and not LISTS["commands"].intersection(keys(words)):
+        found += pets_in(" ".join(words))
     return [*found, *remarks] if found else []
 
 

@@ -171,7 +171,7 @@ def _being(subject: Subject, rest: Words) -> Fact:
         if (
             animate
             and subject.head not in LISTS["pets"]
-            and (noun in LISTS["jobs"] or noun.endswith(("logist", "ician")))
+            and (noun in LISTS["jobs"] or noun.endswith(("logist", "ician", "ontist", "apist", "atrist")))
         ):
             return Fact(subject, "job", rest, True)
         return Fact(

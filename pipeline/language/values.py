@@ -1,14 +1,14 @@
 """Finding the new value in a correction, and putting it in the place of the old one."""
 
+import re
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import groupby
 
 from afterturn.pipeline.language import verbs
-from afterturn.pipeline.language.clauses import Clause
+from afterturn.pipeline.language.clauses import Clause, parse
 from afterturn.pipeline.language.lexicon import (
     DETERMINERS,
-    FUNCTION_WORDS,
     LISTS,
     PREPOSITIONS,
     Words,
@@ -19,49 +19,69 @@ from afterturn.pipeline.language.lexicon import (
     shape,
 )
 from afterturn.pipeline.language.relations import fact_of
+from afterturn.pipeline.language.sentences import is_question, split_sentences, without_asides
 from afterturn.pipeline.language.slots import slots_of
 
-_CHANGING = frozenset({"switch", "change", "move", "swap", "upgrade", "rename", "reschedule", "push", "go"})
+_CHANGING = LISTS["changing verbs"]
+_NO_NAMES = LISTS["vague"] | LISTS["moods"] | LISTS["adverbs"] | LISTS["commands"] | {"yes", "yeah", "sorry"}
 
 
 def new_value(text: str, old: Clause) -> list[str]:
     """In a loosely worded correction, what is new and of the same sort as the old value."""
-    words, known = text.split(), content(old.words)
-    value = fact_of(old).value
-    sorts = {shape(word) for word in value} - {""}
-    sorts |= {"clock", "number"} if sorts & {"clock", "number"} else set()
-    named = any(is_capitalised(word) and not shape(word) for word in value)
-
-    def is_like(at: int) -> bool:
-        word = words[at]
-        opens = not at or words[at - 1].endswith((".", "!", "?"))
-        ordinary = "'" in word or (opens and (verbs.is_known(word) or key(word) in LISTS["vague"]))
-        name = named and is_capitalised(word) and not shape(word) and not ordinary
-        return name or (shape(word) in sorts and key(word) not in known)
-
-    for alike, places in groupby(range(len(words)), is_like):
-        run = [words[at] for at in places]
-        if alike and content(run) - known - LISTS["abbreviations"]:
-            return _up_to_stop(run)
-    for at in reversed(range(1, len(words) - 1)):
-        changed = key(words[at]) == "to" and _CHANGING & {verbs.analyse(word)[0] for word in words[:at][-3:]}
-        if changed or key(words[at]) in ("it's", "its"):
-            found = [word for word in _up_to_stop(words[at + 1 :]) if key(word) not in ("now", "instead")]
-            plain = set(keys(found)) & (LISTS["moods"] | LISTS["vague"] | {"not"})
-            if len(found) <= 4 and not plain and content(found) - known - FUNCTION_WORDS:
+    for sentence in split_sentences(text):
+        for part in re.split(r"[,;] (?:but |and )?| but | - ", sentence):
+            words = without_asides(part).split()
+            if not words or part.endswith("?") or is_question(words) or key(words[0]) in LISTS["commands"]:
+                continue
+            holder, announced = _holder(words, old)
+            if found := _alike(holder, old) or (_unmarked(holder, old) if announced else []):
                 return found
     return []
 
 
+def _holder(words: Words, old: Clause) -> tuple[Words, bool]:
+    """The words where a new value may stand, and whether they can be nothing else."""
+    clause = parse(words)
+    if clause is None:
+        return words, False
+    rest = keys(clause.rest)
+    if clause.negated or ("for a" in " ".join(rest) and clause.verb == "be"):
+        return (), False
+    if clause.verb == "replace" or (rest[:1] == ["over"] and clause.verb == "take"):
+        return clause.subject, False
+    if clause.verb in _CHANGING:
+        at = next((at for at, word in enumerate(rest) if word in ("to", "for")), len(rest))
+        other = "from" in rest[:at] and not content(clause.rest[:at]) & content(old.words)
+        return () if other else clause.rest[at + 1 :], True
+    fits = (clause.verb in LISTS["light verbs"] and not clause.past) or clause.verb == old.verb
+    fits &= rest[:1] not in (["a"], ["an"]) or bool({"a", "an"}.intersection(keys(old.rest)))
+    return clause.rest if fits else (), keys(clause.subject) == ["it"] and clause.verb == "be"
+
+
+def _alike(words: Words, old: Clause) -> list[str]:
+    value, known = fact_of(old).value, content(old.words)
+    sorts = {shape(word) for word in value} - {""}
+    sorts |= {"clock", "number"} if sorts & {"clock", "number"} else set()
+    named = any(is_capitalised(word) and not shape(word) for word in value)
+
+    def is_like(word: str) -> bool:
+        if shape(word):
+            return shape(word) in sorts and key(word) not in known
+        return named and is_capitalised(word) and key(word) not in _NO_NAMES and not verbs.is_known(word)
+
+    runs = (list(run) for alike, run in groupby(words, is_like) if alike)
+    return next((run for run in runs if content(run) - known - LISTS["abbreviations"]), [])
+
+
+def _unmarked(words: Words, old: Clause) -> list[str]:
+    """A value in lower case, where the old one was in lower case too."""
+    marked = any(is_capitalised(word) or shape(word) for word in (*words, *fact_of(old).value))
+    fits = len(words) <= 4 and not marked and not _NO_NAMES.intersection(keys(words))
+    return list(words) if fits and content(words) - content(old.words) else []
+
+
 def is_respelling(new: Words, old: Words) -> bool:
     return SequenceMatcher(None, " ".join(keys(new)), " ".join(keys(old))).ratio() > 0.75
-
-
-def _up_to_stop(words: Words) -> list[str]:
-    for at, word in enumerate(words):
-        if word.endswith((",", ".", "!", ";")) and key(word) not in LISTS["abbreviations"]:
-            return [*words[:at], word.rstrip(",.!;")]
-    return list(words)
 
 
 def with_value(clause: Clause, value: Words, old: Words) -> Clause | None:

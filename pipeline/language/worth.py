@@ -94,7 +94,9 @@ def _is_state(rest: list[str]) -> bool:
     grouped = {"band", "choir", "club", "team", "diet", "shift", "shifts", "school", "charge"}.intersection(
         rest
     )
-    return (first.endswith("ed") and not lasting) or (first in ("in", "on", "at", "about") and not grouped)
+    return (first.endswith(("ed", "ing")) and not lasting) or (
+        first in ("in", "on", "at", "about") and not grouped
+    )
 
 
 def _is_reaction(clause: Clause, strict: bool = True) -> bool:
@@ -109,6 +111,10 @@ def _is_reaction(clause: Clause, strict: bool = True) -> bool:
     if key(clause.rest[0]) in LISTS["vague"] - {"one", "this", "that"} or key(clause.rest[-1]) in (
         "this",
         "that",
+    ):
+        return True
+    if keys(clause.rest[-1:]) == ["here"] or (
+        len(clause.rest) == 2 and key(clause.rest[0]) in ("this", "that")
     ):
         return True
     if key(clause.rest[0]) in ("this", "that", "to") and clause.verb in (
