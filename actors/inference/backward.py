@@ -24,8 +24,17 @@ _HEAD_ROWS = 256
 class Captured:
     loss: float
     scores: list[Score]
-    inputs: list[Array]
-    output_gradients: list[Array]
+    # Not computed until they are read, so a step that finds its lesson learned skips the backward pass.
+    lazy: tuple[list[mx.array], list[mx.array]]
+
+    @property
+    def inputs(self) -> list[Array]:
+        return [np.asarray(x) for x in self.lazy[0]]
+
+    @property
+    def output_gradients(self) -> list[Array]:
+        mx.eval(self.lazy[1])
+        return [np.asarray(g) for g in self.lazy[1]]
 
 
 def score(network: Network, batches: Sequence[Batch], lora: Lora) -> list[Score]:
@@ -57,8 +66,7 @@ def capture(
         network.model.eval()
     xs = [mx.concatenate([each[site.name].reshape(-1, site.inputs) for each in inputs]) for site in sites]
     gs = [mx.concatenate([each[site.name] for each in gradients]) for site in sites]
-    mx.eval(xs, gs)
-    return Captured(objective.loss, scores, [np.asarray(x) for x in xs], [np.asarray(g) for g in gs])
+    return Captured(objective.loss, scores, (xs, gs))
 
 
 class _Objective:

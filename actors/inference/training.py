@@ -53,15 +53,17 @@ class Training:
         prepared = time.perf_counter()
         dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
         captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
+        scores, limit = captured.scores[: len(step.examples)], step.good_enough
+        learned = limit is not None and all(score.right and score.worst < limit for score in scores)
+        gradients = [] if learned else captured.output_gradients
         progress = Stepped(
             revision=step.revision,
             loss=captured.loss,
-            scores=captured.scores[: len(step.examples)],
+            scores=scores,
             tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_log_probs is None),
             seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
         )
-        limit = step.good_enough
-        if limit is not None and all(score.right and score.worst < limit for score in progress.scores):
+        if learned:
             yield reply(ticket, progress)
             return
         activations = Activations(
@@ -70,7 +72,7 @@ class Training:
             spec=spec,
             slot=candidate.slot,
             inputs=captured.inputs,
-            output_gradients=captured.output_gradients,
+            output_gradients=gradients,
             update=step.update,
             progress=progress,
         )
