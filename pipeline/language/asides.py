@@ -119,7 +119,9 @@ def _affirmed(clause: Clause, rest: Words) -> Clause:
 def plainly(words: Words) -> Words:
     """Rewrites the few idioms that have no proper subject."""
     text = " ".join(words)
-    if called := re.fullmatch(r"(?i:(?:please |just |you can |everyone )?calls? me) ([A-Z]\w+)", text):
+    if called := re.fullmatch(
+        r"(?i:(?:please |just |you can |every.{3,15} |my friends )?calls? me) ([A-Z]\w+)", text
+    ):
         return ["I", "am", "called", called[1]]
     placed = r"there(?:'?s| is) an? (.{1,40}?) ((?:in|under|behind|inside|beside|next to) (?:the|my|our) .+)"
     if (there := re.fullmatch(placed, text, re.IGNORECASE)) and there[1].split()[-1] not in LISTS[

@@ -82,7 +82,7 @@ def is_noun_phrase(words: Words) -> bool:
     if len(found) == 1 and (found[0] in PRONOUNS or found[0] in ("that", "this", "these", "those")):
         return True
     opening = LISTS["commands"] | PREPOSITIONS | LISTS["subordinators"] | CONJUNCTIONS | {"not", "no"}
-    if not found or found[0] in opening or found[-1] in DETERMINERS | PREPOSITIONS | CONJUNCTIONS:
+    if set(found) <= ADVERBS or found[0] in opening or found[-1] in DETERMINERS | PREPOSITIONS | CONJUNCTIONS:
         return False
     for before, word, written in zip(found, found[1:], words[1:], strict=False):
         joined = before in PREPOSITIONS or before in CONJUNCTIONS or before in ("all", "both")

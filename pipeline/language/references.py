@@ -139,7 +139,7 @@ def _fits(pronoun: str, subject: Subject) -> bool:
     words, head = subject.description, subject.head
     bare_name = key(words[0]) not in DETERMINERS and len(words) <= 3 and not any(map(is_possessive, words))
     if pronoun == "they":
-        return is_plural(head) or "and" in keys(words) or head in PEOPLE - LISTS["male"] - LISTS["female"]
+        return is_plural(head) or "and" in keys(words)
     if pronoun == "it":
         return head not in PEOPLE
     other = {"he": LISTS["female"], "she": LISTS["male"]}.get(pronoun, frozenset())

@@ -73,7 +73,15 @@ def is_worth_keeping(clause: Clause) -> bool:
     reaction = _is_reaction(clause) and not (
         specific and rest[0] in ("everything", "out", "up", "off", "back")
     )
-    if about.head in LISTS["passing things"] | {"one"} or reaction or _is_passing(clause, specific):
+    # "Our deploy script" is one lasting thing, where "my script" is the task at hand.
+    fleeting = about.head in LISTS["passing things"] and (len(subject) < 3 or subject[0] not in ("my", "our"))
+    if (
+        fleeting
+        or "one" in (about.head, rest[-1])
+        or rest[:2] == ["about", "to"]
+        or reaction
+        or _is_passing(clause, specific)
+    ):
         return False
     if is_personal(clause) or specific:
         return True
@@ -138,7 +146,8 @@ def _is_reaction(clause: Clause, strict: bool = True) -> bool:
         )
     nouns = set(keys(telling[:3])) - {"code", "script", "head", "life", "break"}
     return clause.verb != "work" and bool(
-        nouns & LISTS["passing things"] - {"day"} or "me" in keys(clause.rest[:1])
+        nouns & LISTS["passing things"] - {"day"}
+        or ("me" in keys(clause.rest[:1]) and keys(clause.rest[1:2]) != ["on"])
     )
 
 
