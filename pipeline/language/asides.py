@@ -59,6 +59,7 @@ def without_remarks(words: Words) -> tuple[Words, list[Clause]]:
     for described, name in ((subject, remark), (remark, subject)):
         if list(subject_of([*described, *name]).name) == name:
             return [*described, *name, *words[end:]], []
+    remark = ["who", "is", *remark[1:]] if key(remark[0]) == "who's" else remark
     told = (
         remark[1:]
         if key(remark[0]) in ("who", "which")

@@ -25,7 +25,8 @@ _LEAD_IN = re.compile(
 )
 _TAIL = re.compile(
     r"[\s,]+\(?(?:btw|by the way|fyi|lol|lmao|ha(?:ha)+|tbh|though|tho|as well|actually|you know"
-    r"|just so you know|for the record|(?:please |(?<=, ))(?:remember|note) (?:that|this|it)|keep that in mind"
+    r"|just so you know|for the record|(?:please |(?<=, ))(?:remember|note) (?:that|this|it)"
+    r"|keep that in mind"
     r"|believe it or not|if that (?:helps|matters)|in case .{1,40}|my bad|my mistake|now|these days"
     r"|instead|unfortunately|obviously|of course|of all \w+|[:;]-?[()dp]"
     r"|(?<=, )(?:too|remember|please|ok|okay|thanks|sorry|(?-i:[a-z]+ly)))\)?$",

@@ -66,6 +66,8 @@ def is_worth_keeping(clause: Clause) -> bool:
         return False
     specific = any(is_capitalised(word) or shape(word) for word in clause.rest)
     about = subject_of(clause.subject)
+    if rest[:2] == ["about", "to"]:
+        return False
     if about.is_attribute and clause.verb == "be" and not _is_reaction(clause, strict=about.head == "day"):
         return about.head not in LISTS["passing things"] or specific or len(subject) > 2
     if subject == ["i"] and clause.verb == "be" and not specific and _is_state(rest):
@@ -75,13 +77,7 @@ def is_worth_keeping(clause: Clause) -> bool:
     )
     # "Our deploy script" is one lasting thing, where "my script" is the task at hand.
     fleeting = about.head in LISTS["passing things"] and (len(subject) < 3 or subject[0] not in ("my", "our"))
-    if (
-        fleeting
-        or "one" in (about.head, rest[-1])
-        or rest[:2] == ["about", "to"]
-        or reaction
-        or _is_passing(clause, specific)
-    ):
+    if fleeting or "one" in (about.head, rest[-1]) or reaction or _is_passing(clause, specific):
         return False
     if is_personal(clause) or specific:
         return True
