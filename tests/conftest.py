@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import os
 
@@ -15,8 +16,8 @@ from tests import tiny
 from tests.support import REAL_MODEL
 
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
-cpu.prepare()  # before any test imports MLX
-cpu.tune()
+cpu.prepare()  # before any test imports MLX. Its functions stay stock here, as a reference for the actors'
+importlib.import_module("mlx.core").disable_compile()  # on a CPU, it runs g++ for each kernel
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 

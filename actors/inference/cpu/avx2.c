@@ -4,6 +4,7 @@
 #define ROWS 4
 #define TARGET "avx2,fma"
 #include "kernels.h"
+#include "rows.h"
 
-const Kernels avx2_kernels = {"AVX2", LANES, dots, packed, pack, plain};
+const Kernels avx2_kernels = {"AVX2", LANES, dots, packed, pack, plain, sigmoid, softmax};
 #endif

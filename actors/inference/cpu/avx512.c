@@ -4,6 +4,7 @@
 #define ROWS 8
 #define TARGET "avx512f,fma"
 #include "kernels.h"
+#include "rows.h"
 
-const Kernels avx512_kernels = {"AVX-512", LANES, dots, packed, pack, plain};
+const Kernels avx512_kernels = {"AVX-512", LANES, dots, packed, pack, plain, sigmoid, softmax};
 #endif

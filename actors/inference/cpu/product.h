@@ -22,6 +22,8 @@ typedef struct {
     void (*pack)(Product, float *into);
     /* c = a @ b. n is a multiple of lanes. */
     void (*plain)(Product);
+    /* Of one row, in place. */
+    void (*sigmoid)(float *, ptrdiff_t), (*softmax)(float *, ptrdiff_t);
 } Kernels;
 
 extern const Kernels avx2_kernels, avx512_kernels;

@@ -1,6 +1,7 @@
 /* The cblas_sgemm that MLX calls. It cuts a product into tasks for the pool, and gives each to a
  * few-row kernel or to OpenBLAS, which runs with no threads of its own. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "pool.h"
 #include "product.h"
@@ -13,6 +14,11 @@ enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 #define MAX_KERNEL_ROWS 96  /* above this, OpenBLAS's packing of the weight does */
 #define MIN_SHARED 65536    /* floats of weight, or 8 times the multiplications, worth a second thread */
 #define TASK_FLOATS 32768   /* floats of weight in one task of a few-row kernel */
+
+/* Values of alpha that ask for a function of each row of c. See exponentials.py. */
+#define SIGMOID -0x1p-100f
+#define SOFTMAX -0x1p-101f
+#define CAUSAL_SOFTMAX -0x1p-102f
 
 typedef void sgemm_fn(int order, int ta, int tb, int m, int n, int k, float alpha, const float *a, int lda,
                       const float *b, int ldb, float beta, float *c, int ldc);
@@ -120,6 +126,18 @@ static int times_plain(Job job) {
     return 1;
 }
 
+static void row_task(const void *arg, int index) {
+    const Job *job = arg;
+    Product p = job->p;
+    ptrdiff_t queries = job->beta;
+    for (ptrdiff_t i = index * job->span; i < MIN(p.m, (index + 1) * job->span); i++) {
+        float *row = p.c + i * p.ldc;
+        ptrdiff_t seen = job->alpha == CAUSAL_SOFTMAX ? p.n - queries + 1 + i % queries : p.n;
+        (job->alpha == SIGMOID ? kernels->sigmoid : kernels->softmax)(row, seen);
+        memset(row + seen, 0, (p.n - seen) * sizeof(float));
+    }
+}
+
 EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float alpha, const float *a, int lda,
                         const float *b, int ldb, float beta, float *c, int ldc) {
     if (order != ROW_MAJOR || m <= 0 || n <= 0 || k <= 0) {
@@ -127,6 +145,11 @@ EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float al
         return;
     }
     Job job = {.p = {m, n, k, a, b, c, lda, ldb, ldc}, .ta = ta, .tb = tb, .alpha = alpha, .beta = beta};
+    if (kernels && k == 1 && (alpha == SIGMOID || alpha == SOFTMAX || alpha == CAUSAL_SOFTMAX)) {
+        job.span = CEIL_DIV(TASK_FLOATS, n);
+        pool_run(row_task, &job, CEIL_DIV(m, job.span));
+        return;
+    }
     if (kernels && m <= MAX_KERNEL_ROWS && ta == AS_IS && alpha == 1 && beta == 0) {
         if (tb == TRANSPOSED && times_transposed(job)) return;
         if (tb == AS_IS && times_plain(job)) return;

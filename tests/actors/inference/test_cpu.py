@@ -1,7 +1,11 @@
 """The tuned CPU path, and what it falls back to."""
 
+import ctypes
+import importlib.util
+import platform
 import subprocess
 import sys
+from functools import partial
 
 import mlx.core as mx
 import numpy as np
@@ -9,14 +13,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterturn.actors.inference.cpu import blas
+from afterturn.actors.inference.cpu import blas, exponentials
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a Mac keeps Accelerate and Metal")
 sizes = st.sampled_from([1, 2, 3, 5, 8, 15, 16, 17, 33, 64, 100, 257, 600])
 
 
 @given(sizes, sizes, sizes, st.booleans(), st.booleans())
-def test_products_match_float64(rows, inner, columns, transpose_left, transpose_right):
+def test_products_match_float64(lanes, rows, inner, columns, transpose_left, transpose_right):
     random = np.random.default_rng(0)
     left, right, extra = (
         random.standard_normal(shape, np.float32)
@@ -39,6 +43,8 @@ from afterturn.actors.inference.cpu import blas
 blas._load_kernels, blas.SYSTEM_OPENBLAS = lambda threads: None, ()
 path = blas.prepare()
 import mlx.core as mx
+from afterturn.actors.inference.cpu import exponentials
+assert not exponentials.install()
 print(path.fast, (mx.ones((2, 3)) @ mx.ones((3, 2))).sum().item(), path.warning)
 """
     printed = subprocess.run(
@@ -52,3 +58,39 @@ print(path.fast, (mx.ones((2, 3)) @ mx.ones((3, 2))).sum().item(), path.warning)
 def test_threads_follow_a_containers_quota(tmp_path):
     (tmp_path / "cpu.max").write_text("50000 100000")
     assert blas.default_threads(tmp_path / "cpu.max") == 1
+
+
+@pytest.fixture(scope="module", params=[8, 16])
+def lanes(request):
+    """Each set of kernels that this CPU runs."""
+    library = importlib.util.find_spec("afterturn.actors.inference.cpu._sgemm")
+    if library is None or platform.machine() != "x86_64":
+        pytest.skip("the vector kernels need a C compiler and x86")
+    select = ctypes.CDLL(library.origin).afterturn_select
+    select(request.param)
+    yield
+    select(16)
+
+
+def agree(ours, stock, arrays):
+    weights = mx.random.normal(stock(*arrays).shape, key=mx.random.key(1))
+    found, expected = (mx.vjp(function, arrays, [weights]) for function in (ours, stock))
+    for one, other in zip([*found[0], *found[1]], [*expected[0], *expected[1]], strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-4, atol=2e-5)
+
+
+def test_the_vector_sigmoid_and_its_gradient_equal_mlxs(lanes):
+    x = mx.concatenate([mx.linspace(-120, 120, 4999), mx.array([0, -mx.inf, mx.inf, mx.nan])])
+    agree(exponentials.sigmoid, exponentials.stock_sigmoid, [x])
+
+
+@pytest.mark.parametrize("mask", [None, "causal", "where", "added"])
+@pytest.mark.parametrize(("queries", "keys"), [(1, 1), (1, 37), (5, 16), (33, 33), (70, 300)])
+def test_vector_attention_and_its_gradients_equal_mlxs(lanes, mask, queries, keys):
+    random = np.random.default_rng(0)
+    shapes = [(2, 6, queries, 16), (2, 2, keys, 16), (2, 2, keys, 24), (2, 1, queries, keys)]
+    *arrays, noise = (mx.array(random.standard_normal(shape, np.float32)) for shape in shapes)
+    options = {"scale": 0.4, "mask": {"where": noise > -1, "added": noise}.get(mask, mask)}
+    agree(
+        partial(exponentials.attention, **options), partial(exponentials.stock_attention, **options), arrays
+    )
