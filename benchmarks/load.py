@@ -16,24 +16,7 @@ from common import Report, launched, megabytes, parser, seconds
 from afterturn.pipeline import AfterturnError, Pipeline
 
 QUESTION = "What is my team's code word?"
-WORDS = [
-    "amber",
-    "birch",
-    "cedar",
-    "dune",
-    "ember",
-    "fjord",
-    "grove",
-    "heath",
-    "iris",
-    "jade",
-    "kelp",
-    "larch",
-    "moss",
-    "nettle",
-    "opal",
-    "pine",
-]
+WORDS = "amber birch cedar dune ember fjord grove heath iris jade kelp larch moss nest opal pine".split()  # noqa: SIM905
 
 
 def actors_megabytes(pipeline: Pipeline) -> float:

@@ -38,6 +38,7 @@ TUNING = {
     "RAY_enable_worker_prestart": "0",  # else one idle worker for each core
     "RAY_prestart_worker_first_driver": "0",
     "RAY_memory_monitor_refresh_ms": "0",  # else a model that nearly fills memory is killed over and over
+    "RAY_worker_niceness": "0",  # else replies wait for every other program on the machine
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # leave CUDA_VISIBLE_DEVICES alone
 }
 NO_DASHBOARD = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
