@@ -16,7 +16,8 @@ import contextlib, pathlib, sys
 from afterturn.pipeline import LessonFailed, Pipeline
 
 disk = pathlib.Path(sys.argv[1])
-with Pipeline.launch(disk / "home", model=sys.argv[2], config={"lora": {"rank": 64, "alpha": 16.0}}) as pipeline:
+large_blocks = {"lora": {"rank": 64, "alpha": 16.0}}
+with Pipeline.launch(disk / "home", model=sys.argv[2], config=large_blocks) as pipeline:
     adapter = pipeline.adapter()
     adapter.teach(question="Who is on call?", answer="Storage").result()
     with contextlib.suppress(OSError), open(disk / "filler", "wb", buffering=0) as filler:

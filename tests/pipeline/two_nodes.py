@@ -1,4 +1,4 @@
-"""Runs inside two_nodes.sh: starts a Ray node in each namespace, and a pipeline across them. Prints what it saw."""
+"""Runs inside two_nodes.sh: starts a Ray node in each namespace, and a pipeline across them."""
 
 import contextlib
 import json
