@@ -63,9 +63,10 @@ def everyday(path: Path) -> list[Suite]:
     ]
     for row, key in (("near miss", "near_misses"), ("on a taught topic", "general")):
         told.cases += [Case(row, chat(case["ask"]), set()) for case in cases[key]]
-    told.cases += [Case("chat", chat(text), set()) for text in cases["nothing"]]
     for case in cases["follow_ups"]:
-        followed.teach(*(draft for text in case["say"] for draft in language.drafts_from_turn(chat(text))))
+        said = [text for statement in case["say"] for text in (statement, "I see.")]
+        for end in range(1, len(said), 2):
+            followed.teach(*language.drafts_from_turn(chat(*said[:end])))
     for case in cases["follow_ups"]:
         right = holding(followed, case["value"]) or {0}
         followed.cases.append(Case("follow-up", chat(case["first"], "I see.", case["then"]), right))
@@ -77,6 +78,7 @@ def groups(data: Path) -> Iterator[tuple[str, list[Suite]]]:
     yield "zsRE, 500 lessons", [gate_cases.zsre(data, range(500), range(0))]
     yield "news-like", [gate_cases.news()]
     yield "fitted statements", gate_cases.users("gate_cases.txt")
+    yield "gate_fresh.txt", gate_cases.users("gate_fresh.txt")
     yield "everyday_dev.json", everyday(DATA / "everyday_dev.json")
 
 

@@ -11,6 +11,7 @@ from afterturn.pipeline import language
 from afterturn.schemas.lessons import Cue, Draft, Turn
 
 DATA = Path(__file__).parent / "data"
+CLOSED_ROWS = {"-": "near miss", "~": "other relation", "?": "on a taught topic"}
 
 
 @dataclass
@@ -110,7 +111,7 @@ def _probe(suite: Suite, lessons: set[int], probes: list[str]) -> None:
         elif mark == "+":
             suite.cases.append(Case("reworded", chat(text), lessons))
         else:
-            suite.cases.append(Case("near miss", chat(text), set(), lessons))
+            suite.cases.append(Case(CLOSED_ROWS[mark], chat(text), set(), None if mark == "?" else lessons))
 
 
 def lower_case(messages: list[Turn]) -> list[Turn]:

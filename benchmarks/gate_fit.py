@@ -21,7 +21,12 @@ from afterturn.schemas.config import Config
 SHARED_PENALTY, OWN_PENALTY = 0.3, 1.0
 # Added to the fitted weights. The base model cannot answer what users ask of their own lives, so there a
 # gate that opens wrongly costs less than one that stays closed.
-LEANING = {"personal": {"bias": 0.8, "about_own": 1.2}, "world": {"bias": 0.5}}
+LEANING = {"personal": {"bias": 0.8, "about_own": 1.2, "wants_other": -0.6}, "world": {"bias": 0.5}}
+# These may only count for a lesson, and all others only against it, whatever the cases happen to suggest.
+FAVOURABLE = {
+    *("cosine", "mean_cosine", "question_covered", "nothing_extra", "topic_covered", "name_shared", "named"),
+    *("relation_found", "aspect_shared", "wants_same", "about_own"),
+}
 
 
 def suites(data: Path) -> list[Suite]:
@@ -50,24 +55,33 @@ def examples(suite: Suite, encoder: Encoder) -> list[tuple[dict[str, float], boo
 
 def fit(rows: list[tuple[dict[str, float], bool, bool]]) -> dict[str, dict[str, float]]:
     names = ["bias", *rows[0][0]]
-    shared = np.array([[1.0, *evidence.values()] for evidence, _, _ in rows])
     scale = np.array([4.0 if name == "bias" or "cosine" in name else 1.0 for name in names])  # penalised less
-    shared *= scale
+    values = np.array([[1.0, *evidence.values()] for evidence, _, _ in rows]) * scale
     personal = np.array([[is_personal] for _, is_personal, _ in rows])
     labels = np.array([label for _, _, label in rows])
-    inputs = np.hstack([shared, shared * personal, shared * ~personal])
-    penalty = np.repeat([SHARED_PENALTY, OWN_PENALTY, OWN_PENALTY], len(names))
+    inputs = np.hstack([values * personal, values * ~personal])
+    penalty = np.kron(np.linalg.inv(1 / SHARED_PENALTY + np.eye(2) / OWN_PENALTY), np.eye(len(names)))
+    signs = np.tile([1 if name in FAVOURABLE else -1 for name in names], 2)
+    weights, free = np.zeros(len(signs)), np.ones(len(signs), bool)
+    while True:
+        weights[free] = _regress(inputs[:, free], labels, penalty[np.ix_(free, free)])
+        if min(weights * signs) >= 0:
+            break
+        worst = np.argmin(weights * signs)
+        weights[worst], free[worst] = 0.0, False
+    return {
+        kind: {name: round(weight + leaning.get(name, 0.0), 2) for name, weight in zip(names, own, strict=True)}
+        for (kind, leaning), own in zip(LEANING.items(), (weights.reshape(2, -1) * scale).tolist(), strict=True)
+    }
+
+
+def _regress(inputs: np.ndarray, labels: np.ndarray, penalty: np.ndarray) -> np.ndarray:
     weights = np.zeros(inputs.shape[1])
-    for _ in range(30):  # Newton's method
+    for _ in range(14):  # Newton's method
         chances = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
-        curvature = (inputs.T * (chances * (1 - chances))) @ inputs + np.diag(penalty)
-        weights -= np.linalg.solve(curvature, inputs.T @ (chances - labels) + penalty * weights)
-    common, *own = weights.reshape(3, -1) * scale
-    fitted = {}
-    for (kind, leaning), extra in zip(LEANING.items(), own, strict=True):
-        extra += [leaning.get(name, 0.0) for name in names]
-        fitted[kind] = dict(zip(names, (common + extra).round(2).tolist(), strict=True))
-    return fitted
+        curvature = (inputs.T * (chances * (1 - chances))) @ inputs + penalty
+        weights -= np.linalg.solve(curvature, inputs.T @ (chances - labels) + penalty @ weights)
+    return weights
 
 
 def main() -> None:

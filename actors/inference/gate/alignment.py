@@ -9,7 +9,6 @@ from afterturn.actors.inference.gate.reading import Reading
 from afterturn.actors.inference.gate.vocabulary import Word
 
 SAME, SYNONYM, BROADER, ALIKE = 1.0, 0.95, 0.9, 0.85
-_RELATED = 0.8  # as "teaches" is to "teacher"
 
 
 class Alignment:
@@ -30,7 +29,39 @@ class Alignment:
     @property
     def ruled_out(self) -> bool:
         """However near the two are as sentences."""
-        return self._other_being or self._other_person or self._other_thing or self._other_number
+        others = (self._other_being, self._other_person, self._other_thing, self._other_name, self._other_number)
+        return any(others) or self._general
+
+    @cached_property
+    def tones(self) -> frozenset[str]:
+        return self.question.tones.difference(*(each.tones for each in self.lesson.questions))
+
+    @cached_property
+    def indefinite(self) -> bool:
+        """The lesson's "my dog" has become "a dog" or "dogs"."""
+        said = {word.text for word in self.lesson.words}
+        things = self.lesson.told.subject or self.lesson.topic
+        plural = any(word.text not in said and word.text == f"{thing.text}s" for word in self.found for thing in self.lesson.told.subject)
+        taught = {word.stem for each in self.lesson.questions for word in each.indefinite}
+        any_one = any(best_match(word, things) >= SYNONYM and word.stem not in taught for word in self.question.indefinite)
+        return (plural or any_one) and not (self.question.possessive or self.named)
+
+    @property
+    def _general(self) -> bool:
+        """A question about dogs, and not about the user's."""
+        question = self.question
+        if not self.lesson.told.personal or question.possessive or self.named:
+            return False
+        if question.personal:
+            return self.indefinite and bool(self.tones)
+        return self.indefinite or bool(self.tones & {"general", "advice"})
+
+    @property
+    def _other_name(self) -> bool:
+        """Such as "our hotel in Nara" for "our hotel in Kyoto". The world's names are left to the scorer."""
+        names = [word for word in self.lesson.topic if word.namelike > 0.95 and word not in self.lesson.names]
+        lost = bool(names) and all(self.echoed(word) < BROADER for word in names)
+        return self.lesson.told.personal and lost and any(word.namelike > 0.95 for word in self.extra)
 
     @property
     def _other_being(self) -> bool:
@@ -40,7 +71,7 @@ class Alignment:
         if any(word in self.extra for word in question.owners):
             # "My friend Ana" may be the Ana of a lesson that does not say who she is.
             return bool(theirs) or not self.named
-        lost = any(self.echoed(word) < _RELATED for word in theirs)
+        lost = any(self.echoed(word) < BROADER for word in theirs)
         return lost and question.personal and not (self.named or self._has_value)
 
     @property
@@ -85,4 +116,7 @@ def _likeness(word: Word, other: Word) -> float:
         return 0.0
     if lexicon.are_rivals(word.senses, other.senses):
         return 0.0
+    shorter, longer = sorted((word.stem, other.stem), key=len)
+    if len(shorter) > 4 and longer.startswith(shorter) and len(longer) - len(shorter) < 5:
+        return BROADER  # "accounts" and "accountant"
     return min(max(1.5 * float(word.vector @ other.vector), 0.0), ALIKE)

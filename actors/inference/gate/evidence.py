@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from afterturn.actors.inference.gate import lexicon
-from afterturn.actors.inference.gate.alignment import BROADER, SAME, Alignment, best_match
+from afterturn.actors.inference.gate.alignment import BROADER, SAME, Alignment
 from afterturn.actors.inference.gate.vocabulary import Word
 from afterturn.schemas.base import Array
 
@@ -79,17 +79,15 @@ def _of_relation(aligned: Alignment) -> Evidence:
 
 
 def _of_generality(aligned: Alignment) -> Evidence:
-    question, lesson, taught = aligned.question, aligned.lesson, aligned.lesson.questions
+    question, lesson, tones = aligned.question, aligned.lesson, aligned.tones
     impersonal = lesson.told.personal and not (question.personal or aligned.named)
-    tones = question.tones.difference(*(each.tones for each in taught))
     return {
         "about_own": (question.personal or aligned.named) and not tones,
         "impersonal": impersonal,
         "impersonal_with_more": impersonal and bool(aligned.extra),
         "about_the_value": not (question.possessive or aligned.named)
         and any(word.rarity > 0.5 and aligned.echoed(word) == SAME for word in lesson.value),
-        "indefinite": any(best_match(word, lesson.topic) >= BROADER for word in question.indefinite)
-        and not any(each.indefinite for each in taught),
+        "indefinite": aligned.indefinite,
         **{f"tone_{tone}": tone in tones for tone in ("advice", "should", "how", "general", "task")},
     }
 

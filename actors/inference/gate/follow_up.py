@@ -22,6 +22,7 @@ _ELLIPSIS = re.compile(
     r"(?:and |ok,? )?(?:and|what about|how about) ((?:my|our) [\w' ]{1,30})\W*", re.IGNORECASE
 )
 _OWNED = re.compile(r"\b(?:my|our) \w+", re.IGNORECASE)
+_OWN_QUESTION = re.compile(rf"[^.?!]{{0,80}}{_OWNED.pattern}[^.?!]{{0,80}}", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+(?:-\w+)*|[^\w\s]")
 _READ_CHARACTERS = 600
 
@@ -29,22 +30,34 @@ _READ_CHARACTERS = 600
 def standalone(question: str, earlier: Sequence[str], vocabulary: Vocabulary) -> list[str]:
     """Readings of the question with its subject filled in from `earlier`, which has the latest text first."""
     if other := _ELLIPSIS.fullmatch(question):
-        asked = next((text for text in earlier if _OWNED.search(text) and len(text) < _READ_CHARACTERS), "")
-        return [_OWNED.sub(lambda _: other[1].removesuffix("'s"), asked, count=1)] if asked else []
+        asked = next((found[0] for text in earlier if (found := _OWN_QUESTION.search(text))), "")
+        return [_OWNED.sub(lambda _: other[1].removesuffix("'s"), asked, count=1) + "?"] if asked else []
     pronoun = _PRONOUN.search(question)
-    if pronoun is None or _subjects(question[: pronoun.start()], vocabulary, definite=False):
+    if pronoun is None or _has_own_subject(question, pronoun, vocabulary):
         return []
     said = pronoun[0].lower()
     following = words(question[pronoun.end() :])[:1]
     owns = said in ("his", "its", "their") or (said == "her" and bool(set(following) - FUNCTION_WORDS))
     for text in earlier:
-        subjects = _subjects(text[-_READ_CHARACTERS:], vocabulary, definite=True)
+        subjects = list(dict.fromkeys(_subjects(text[-_READ_CHARACTERS:], vocabulary, definite=True)))
         if fitting := [subject for subject in subjects if _fits(said, subject)]:
             head, tail = question[: pronoun.start()], question[pronoun.end() :]
             tail = re.sub(r"^'s\b", " is", tail)
             owned = [subject for subject in fitting if subject.startswith("my ")]
-            return [head + subject + ("'s" if owns else "") + tail for subject in (owned or fitting)[:2]]
+            # "My manager" may be known to a lesson only by the name that the reply gave.
+            names = [subject for subject in fitting if subject not in owned and said in _RULED_OUT]
+            chosen = owned[:2] + names[:1] if owned else fitting[:2]
+            return [head + subject + ("'s" if owns else "") + tail for subject in chosen]
     return []
+
+
+def _has_own_subject(question: str, pronoun: re.Match[str], vocabulary: Vocabulary) -> bool:
+    """Then the pronoun is taken to point inside the question, or to be part of a title."""
+    in_title = pronoun.start() > 0 and pronoun[0].istitle()
+    after = [word for word in words(question[pronoun.end() :]) if word not in FUNCTION_WORDS]
+    named_after = any(vocabulary[word].namelike > 0.95 for word in after)
+    before = _subjects(question[: pronoun.start()], vocabulary, definite=False)
+    return in_title or named_after or bool(before)
 
 
 def _fits(pronoun: str, subject: str) -> bool:

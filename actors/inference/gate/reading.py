@@ -25,7 +25,8 @@ _TONES = {
     "advice": r"\b(?:recommend|suggest|tips?|ideas|advice|good|best(?! friend| man|$))\b",
     "should": r"\bshould\b",
     "how": r"\bhow (?:to|is|are|do|does|can|should|could|would)\b",
-    "general": r"\b(?:typical|average|usual|common|popular|normal|people|general|explain|world|mean)(?:ly)?\b",
+    "general": r"(?<!my )(?<!our )(?<! i )(?<! we )\b(?:typical|average|usual|common|popular|normal|general"
+    r"|explain|world|mean|famous|history|origin|difference|benefits|symptoms|causes)(?:ly)?\b",
     "task": r"^(?:please )?(?:(?:can|could|would|will) you (?:please )?)?(?:write|draft|compose|translate"
     r"|summari[sz]e|make|create|plan|help|fix|suggest|recommend|generate)\b",
 }
@@ -33,6 +34,10 @@ _TONES = {
 _COURTESY = re.compile(
     r"\b(?:(?:tell|remind|give|show) (?:me|us)|i (?:was|am|m) (?:wondering|curious)|i wonder|let me know"
     r"|i (?:d like|would like|want|need) to know)\b"
+)
+_BARE_KIN = re.compile(
+    r"(?:^|(?<=\bis )|(?<=\bwas )|(?<=\bdoes )|(?<=\bdid )|(?<='s ))(?:m[uo]m|dad|grand(?:ma|pa|d?ad)|granny)\b",
+    re.IGNORECASE,
 )
 _INDEFINITE = re.compile(r"\b(?:an?|some|any) (\w+)(?: (\w+))?")
 
@@ -59,7 +64,7 @@ class Reading:
 
 
 def read(text: str, vocabulary: Vocabulary) -> Reading:
-    cased = cased_words(text[: 20 * _MAX_WORDS])[:_MAX_WORDS]
+    cased = cased_words(_BARE_KIN.sub(r"my \g<0>", text[: 20 * _MAX_WORDS]))[:_MAX_WORDS]
     lower = [word.casefold() for word in cased]
     content = _content(cased, vocabulary)
     whole = " ".join(lower)
@@ -95,7 +100,8 @@ def _content(cased: list[str], vocabulary: Vocabulary) -> dict[str, Word]:
 
 def _after(markers: tuple[str, ...], text: list[str]) -> list[str]:
     """Up to two words after each marker, and after an 's that follows: enough for "my best friend's dog"."""
-    found, room = [], 0
+    found: list[str] = []
+    room = 0
     for before, word in pairwise(["", *text]):
         if word in markers or (word == "s" and found[-1:] == [before]):
             room = 2

@@ -26,7 +26,7 @@ FUNCTION_WORDS = (
         remember recall forget forgot forgotten wonder wondering say said told mention mentioned ask quick
         question hey hi hello ok okay oh um well anyway btw sorry thanks thank kind sort type thing get got
         go goes going need want like give let happen days nowadays way whether while before after during
-        many much such something anything someone"""
+        many much such something anything someone ones though together mostly these"""
     )
 )
 _SPELLED_OUT = {
@@ -82,10 +82,14 @@ def spellings(text: str) -> tuple[str, str]:
     return signed or text, "".join(bare) or text
 
 
+def swaps(word: str) -> set[str]:
+    return {word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1)}
+
+
 def slips(word: str) -> set[str]:
     """What one slip of a finger could have turned into this word."""
     cuts = [(word[:index], word[index:]) for index in range(len(word) + 1)]
-    found = {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1}
+    found = swaps(word)
     if len(word) > 3:
         found |= {head + letter + tail for head, tail in cuts for letter in _LETTERS}
     if len(word) > 4:  # shorter ones are too often other names
