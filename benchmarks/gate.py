@@ -74,12 +74,13 @@ def everyday(path: Path) -> list[Suite]:
 
 
 def groups(data: Path) -> Iterator[tuple[str, list[Suite]]]:
-    yield "zsRE, 100 lessons", [gate_cases.zsre(data, range(100), range(100, 500))]
-    yield "zsRE, 500 lessons", [gate_cases.zsre(data, range(500), range(0))]
-    yield "news-like", [gate_cases.news()]
-    yield "fitted statements", gate_cases.users("gate_cases.txt")
-    yield "gate_fresh.txt", gate_cases.users("gate_fresh.txt")
+    unseen = "gate_unseen_world.txt"
+    yield "zsRE, 100 lessons", [gate_cases.zsre(data, range(100), range(100, 500), unseen)]
+    yield "zsRE, 500 lessons", [gate_cases.zsre(data, range(500), range(0), unseen)]
     yield "everyday_dev.json", everyday(DATA / "everyday_dev.json")
+    yield "gate_tuning.txt", gate_cases.users("gate_tuning.txt")
+    yield "gate_unseen.txt", gate_cases.users("gate_unseen.txt", world=unseen)
+    yield unseen, [gate_cases.news(unseen)]
 
 
 def report(name: str, suites: list[Suite], encoder: Encoder, misses: bool, settings=SETTINGS) -> None:

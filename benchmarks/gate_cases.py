@@ -11,6 +11,7 @@ from afterturn.pipeline import language
 from afterturn.schemas.lessons import Cue, Draft, Turn
 
 DATA = Path(__file__).parent / "data"
+WORLD = "gate_world.txt"
 CLOSED_ROWS = {"-": "near miss", "~": "other relation", "?": "on a taught topic"}
 
 
@@ -64,29 +65,29 @@ def lines(name: str) -> list[list[str]]:
     return [line.split(" | ") for line in (DATA / name).read_text().splitlines() if line[0] != "#"]
 
 
-def general_questions() -> list[str]:
-    return [line[0] for line in lines("gate_world.txt") if len(line) == 1]
+def general_questions(world: str) -> list[Case]:
+    return [Case("general", chat(line[0]), set()) for line in lines(world) if len(line) == 1]
 
 
-def zsre(data: Path, taught: range, untaught: range) -> Suite:
+def zsre(data: Path, taught: range, untaught: range, world: str = WORLD) -> Suite:
     records, suite = orjson.loads((data / "facts/zsre_1000.json").read_bytes()), Suite()
     for record in (records[index] for index in taught):
         lessons = suite.teach(pair(record["src"], record["answers"][0]))
         suite.cases.append(Case("rephrased", chat(record["rephrase"]), lessons))
     suite.cases += [Case("untaught", chat(records[index]["src"]), set()) for index in untaught]
-    suite.cases += [Case("general", chat(question), set()) for question in general_questions()]
+    suite.cases += general_questions(world)
     return suite
 
 
-def news() -> Suite:
+def news(world: str = WORLD) -> Suite:
     suite = Suite()
-    for question, answer, *probes in (line for line in lines("gate_world.txt") if len(line) > 1):
+    for question, answer, *probes in (line for line in lines(world) if len(line) > 1):
         _probe(suite, suite.teach(pair(question, answer)), probes)
-    suite.cases += [Case("general", chat(question), set()) for question in general_questions()]
+    suite.cases += general_questions(world)
     return suite
 
 
-def users(name: str, as_questions: bool = False) -> list[Suite]:
+def users(name: str, as_questions: bool = False, world: str = WORLD) -> list[Suite]:
     """With `as_questions`, each fact is taught as its first question and its bare value."""
     suites = [Suite()]
     for statement, *rest in lines(name):
@@ -99,7 +100,7 @@ def users(name: str, as_questions: bool = False) -> list[Suite]:
         else:
             _probe(suites[-1], suites[-1].teach(*language.drafts_from_statement(statement)), rest[1:])
     for suite in suites:
-        suite.cases += [Case("general", chat(question), set()) for question in general_questions()]
+        suite.cases += general_questions(world)
     return suites
 
 

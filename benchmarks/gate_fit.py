@@ -21,11 +21,11 @@ from afterturn.schemas.config import Config
 SHARED_PENALTY, OWN_PENALTY = 0.3, 1.0
 # Added to the fitted weights. The base model cannot answer what users ask of their own lives, so there a
 # gate that opens wrongly costs less than one that stays closed.
-LEANING = {"personal": {"bias": 0.8, "about_own": 1.2, "wants_other": -0.6}, "world": {"bias": 0.5}}
+LEANING = {"personal": {"bias": 0.8, "about_own": 1.2, "wants_other": -0.6}, "world": {"bias": 1.3}}
 # These may only count for a lesson, and all others only against it, whatever the cases happen to suggest.
 FAVOURABLE = {
     *("cosine", "mean_cosine", "question_covered", "nothing_extra", "topic_covered", "name_shared", "named"),
-    *("relation_found", "aspect_shared", "wants_same", "about_own"),
+    *("aspect_shared", "wants_same", "about_own"),
 }
 
 
@@ -70,8 +70,12 @@ def fit(rows: list[tuple[dict[str, float], bool, bool]]) -> dict[str, dict[str, 
         worst = np.argmin(weights * signs)
         weights[worst], free[worst] = 0.0, False
     return {
-        kind: {name: round(weight + leaning.get(name, 0.0), 2) for name, weight in zip(names, own, strict=True)}
-        for (kind, leaning), own in zip(LEANING.items(), (weights.reshape(2, -1) * scale).tolist(), strict=True)
+        kind: {
+            name: round(weight + leaning.get(name, 0.0), 2) for name, weight in zip(names, own, strict=True)
+        }
+        for (kind, leaning), own in zip(
+            LEANING.items(), (weights.reshape(2, -1) * scale).tolist(), strict=True
+        )
     }
 
 

@@ -29,7 +29,13 @@ class Alignment:
     @property
     def ruled_out(self) -> bool:
         """However near the two are as sentences."""
-        others = (self._other_being, self._other_person, self._other_thing, self._other_name, self._other_number)
+        others = (
+            self._other_being,
+            self._other_person,
+            self._other_thing,
+            self._other_name,
+            self._other_number,
+        )
         return any(others) or self._general
 
     @cached_property
@@ -39,12 +45,13 @@ class Alignment:
     @cached_property
     def indefinite(self) -> bool:
         """The lesson's "my dog" has become "a dog" or "dogs"."""
-        said = {word.text for word in self.lesson.words}
-        things = self.lesson.told.subject or self.lesson.topic
-        plural = any(word.text not in said and word.text == f"{thing.text}s" for word in self.found for thing in self.lesson.told.subject)
-        taught = {word.stem for each in self.lesson.questions for word in each.indefinite}
-        any_one = any(best_match(word, things) >= SYNONYM and word.stem not in taught for word in self.question.indefinite)
-        return (plural or any_one) and not (self.question.possessive or self.named)
+        question, lesson = self.question, self.lesson
+        plurals = {f"{word.text}s" for word in lesson.told.subject} - {word.text for word in lesson.words}
+        taught = {word.stem for each in lesson.questions for word in each.indefinite}
+        new = [word for word in question.indefinite if word.stem not in taught]
+        any_one = any(best_match(word, lesson.told.subject or lesson.topic) >= SYNONYM for word in new)
+        all_of_them = any(word.text in plurals for word in question.words)
+        return (any_one or all_of_them) and not (question.possessive or self.named)
 
     @property
     def _general(self) -> bool:

@@ -31,7 +31,6 @@ def _of_words(aligned: Alignment) -> Evidence:
     new_names, lost_names = (sum(w.namelike for w in each if w.namelike > _NAME) for each in (extra, lacking))
     return {
         "question_covered": _share(list(found), found.__getitem__),
-        "question_worst": max((word.rarity * (1 - match) for word, match in found.items()), default=0.0),
         "nothing_extra": not extra,
         "nothing_shared": len(extra) == len(found),
         "topic_covered": _share(topic, echoed),
@@ -47,17 +46,19 @@ def _of_words(aligned: Alignment) -> Evidence:
 def _of_subject(aligned: Alignment) -> Evidence:
     question, lesson, found = aligned.question, aligned.lesson, aligned.found
     lost = [1 - aligned.echoed(word) for word in lesson.told.subject if word in lesson.topic]
-    beings = [aligned.echoed(word) >= BROADER for word in lesson.told.beings if word in lesson.topic]
     new = max((1 - found[word] for word in question.subject), default=0.0)
     return {
         "named": aligned.named,
-        "being_new": any(word in aligned.extra for word in question.beings),
-        "being_lost": not (aligned.named or all(beings)),
         "thing_new": any(lexicon.is_a("thing", word.senses) for word in aligned.extra),
         "subject_new": new,
-        "subject_lost": 0.0 if aligned.named else min(lost, default=0.0),
+        # "Chess club" for "book club".
+        "modifier_swapped": any(
+            one in aligned.extra and head.stem == same.stem and aligned.echoed(other) < BROADER
+            for one, head in question.pairs
+            for other, same in lesson.told.pairs
+            if other in lesson.topic
+        ),
         "subject_swapped": 0.0 if aligned.named else min(new, max(lost, default=0.0)),
-        "newly_personal": question.possessive and not lesson.told.personal,
     }
 
 
@@ -65,16 +66,19 @@ def _of_relation(aligned: Alignment) -> Evidence:
     question, lesson = aligned.question, aligned.lesson
     rest = [word for word in question.words if word not in question.subject[:1] and word.namelike < _NAME]
     aspects = [word in aligned.extra for word in rest if lexicon.is_a("aspect", word.senses)]
+    lost = any(
+        lexicon.is_a("aspect", w.senses) and aligned.echoed(w) < BROADER
+        for w in lesson.topic + lesson.implied
+    )
     wanted = frozenset().union(*(each.wants for each in lesson.questions))
     wanted |= {"person"} if lesson.names and lesson.told.owners else set()
     return {
-        "relation_found": max((aligned.found[word] for word in rest), default=0.7),
         "aspect_shared": not all(aspects),
         "aspect_new": bool(aspects) and all(aspects),
+        "aspect_swapped": bool(aspects) and all(aspects) and lost,
         "wants_same": bool(question.wants & wanted),
         "wants_new": bool(question.wants - wanted),
         "wants_other": bool(question.wants and wanted and not question.wants & wanted),
-        "wants_unasked": bool(question.wants & {"age", "reason", "colour", "length"} - wanted),
     }
 
 
@@ -84,11 +88,8 @@ def _of_generality(aligned: Alignment) -> Evidence:
     return {
         "about_own": (question.personal or aligned.named) and not tones,
         "impersonal": impersonal,
-        "impersonal_with_more": impersonal and bool(aligned.extra),
-        "about_the_value": not (question.possessive or aligned.named)
-        and any(word.rarity > 0.5 and aligned.echoed(word) == SAME for word in lesson.value),
         "indefinite": aligned.indefinite,
-        **{f"tone_{tone}": tone in tones for tone in ("advice", "should", "how", "general", "task")},
+        **{f"tone_{tone}": tone in tones for tone in ("advice", "should", "how", "task")},
     }
 
 

@@ -75,7 +75,9 @@ class Gate:
         found, index, vocabulary = [], self._index, self._encoder.vocabulary
         for question in asked:
             vector, reading = self._encoder.encode([question.text])[0], read(question.text, vocabulary)
-            for lesson in dict(index.nearest(vector, _BY_VECTOR) + index.sharing(stems(question.text), _BY_WORDS)):
+            for lesson in dict(
+                index.nearest(vector, _BY_VECTOR) + index.sharing(stems(question.text), _BY_WORDS)
+            ):
                 cosines = index[lesson].vectors @ vector
                 if cosines.max() < _UNRELATED:
                     continue

@@ -45,6 +45,8 @@ _INDEFINITE = re.compile(r"\b(?:an?|some|any) (\w+)(?: (\w+))?")
 @dataclass(frozen=True)
 class Reading:
     words: list[Word]
+    # Words that stand next to each other.
+    pairs: list[tuple[Word, Word]]
     # What follows "my" or "our", and failing that, "the".
     subject: list[Word]
     # The people and pets among "my ...", and the names that they, or the sentence's subject, are given.
@@ -58,10 +60,6 @@ class Reading:
     possessive: bool
     of_yours: bool
 
-    @property
-    def beings(self) -> list[Word]:
-        return [word for word in self.words if _is_being(word)]
-
 
 def read(text: str, vocabulary: Vocabulary) -> Reading:
     cased = cased_words(_BARE_KIN.sub(r"my \g<0>", text[: 20 * _MAX_WORDS]))[:_MAX_WORDS]
@@ -73,6 +71,9 @@ def read(text: str, vocabulary: Vocabulary) -> Reading:
     indefinite = [word for found in _INDEFINITE.findall(whole) for word in found]
     return Reading(
         words=list(content.values()),
+        pairs=[
+            (content[one], content[two]) for one, two in pairwise(lower) if one in content and two in content
+        ],
         subject=owned or [content[word] for word in _after(("the",), lower)],
         owners=[word for word in owned if _is_being(word)],
         called=_called(lower, content),
