@@ -36,7 +36,8 @@ _COURTESY = re.compile(
     r"|i (?:d like|would like|want|need) to know)\b"
 )
 _BARE_KIN = re.compile(
-    r"(?:^|(?<=\bis )|(?<=\bwas )|(?<=\bdoes )|(?<=\bdid )|(?<='s ))(?:m[uo]m|dad|grand(?:ma|pa|d?ad)|granny)\b",
+    r"(?:^|(?<=\bis )|(?<=\bwas )|(?<=\bdoes )|(?<=\bdid )|(?<='s ))"
+    r"(?:m[uo]m|dad|grand(?:ma|pa|d?ad)|granny)\b",
     re.IGNORECASE,
 )
 _INDEFINITE = re.compile(r"\b(?:an?|some|any) (\w+)(?: (\w+))?")
