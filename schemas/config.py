@@ -28,10 +28,12 @@ class LoraConfig(Section):
 
 
 class OptimizerConfig(Section):
+    kind: Literal["adamw", "adam", "sgd"] = "adamw"
     learning_rate: PositiveAmount = 1e-2
     beta1: Fraction = 0.8
     beta2: Fraction = 0.99
     epsilon: PositiveAmount = 1e-8
+    momentum: Fraction = 0.9
     weight_decay: Amount = 0.01
     clip_norm: Amount = 1.0
     clip: Literal["global", "tensor"] = "global"
@@ -81,6 +83,7 @@ class LimitsConfig(Section):
     pending_lessons: Positive = 200_000
     concurrent_replies: Positive = 64
     adapters: Positive = 10_000
+    memory_megabytes: Count = 0
 
 
 class Config(Section):

@@ -10,6 +10,7 @@ from typing import Any
 from afterturn.actors.checkpoint.database import Database
 from afterturn.actors.checkpoint.history import History
 from afterturn.actors.checkpoint.lessons import Lessons
+from afterturn.actors.checkpoint.runs import RunCheckpoints
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Damaged
 from afterturn.schemas.messages.storage import Changed
@@ -24,6 +25,9 @@ class Adapter:
         self.model = briefing.model
         self.lessons = Lessons(database.sql, row, name)
         self.history = History(database.sql, row, Path(briefing.home, "adapters", str(row)))
+        self.checkpoints = RunCheckpoints(
+            Path(briefing.home, "adapters", str(row), "run"), self.model.fingerprint
+        )
         self._database = database
         self._config = briefing.config
         self._row = row

@@ -30,6 +30,7 @@ def erase_all(adapter: Adapter) -> Changed:
         )
         adapter.publish("reset", [], None, 0)
         adapter.history.drop(older)
+    adapter.checkpoints.erase()
     return adapter.changed()
 
 

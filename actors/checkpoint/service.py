@@ -1,4 +1,4 @@
-"""Takes every message in `messages.storage`, and Begin, Snapshot, FetchGate and FetchBlock.
+"""Takes every message in `messages.storage`, and Begin, Snapshot, FetchGate, FetchBlock and runs' checkpoints.
 
 Answers whoever asked, or sends Restore and Publish on to the optimizer.
 """
@@ -11,8 +11,9 @@ from afterturn.actors.checkpoint.home import Home
 from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, NotFound, Unavailable
-from afterturn.schemas.messages import storage
+from afterturn.schemas.messages import runs, storage
 from afterturn.schemas.messages.control import OPTIMIZER, Done
+from afterturn.schemas.messages.exchange import ReadBlock, Weights
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish
 from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, Restore, Snapshot
 from afterturn.schemas.versions import BlockState, Entry
@@ -25,6 +26,9 @@ class CheckpointService(Service):
 
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         match message:
+            case Begin(checkpoint="best" | "last" as name):
+                saved = self.home.peek(message.adapter).checkpoints.state(name)
+                yield Send(OPTIMIZER, Restore(begin=message, state=saved), ticket)
             case Begin():
                 state = self._state(message.adapter, message.block) if message.block else None
                 yield Send(OPTIMIZER, Restore(begin=message, state=state), ticket)
@@ -43,6 +47,11 @@ class CheckpointService(Service):
         match message:
             case FetchGate():
                 return self._gate(message)
+            case ReadBlock():
+                state = self._state(message.adapter, message.block)
+                return Weights(spec=state.spec, values=state.weights)
+            case runs.ListCheckpoints(adapter=name):
+                return runs.Checkpoints(notes=home.peek(name).checkpoints.notes() if home.has(name) else {})
             case storage.ListAdapters():
                 return storage.Adapters(adapters=[home.peek(name).info() for name in home.names()])
             case storage.ListLessons(adapter=name):
@@ -72,6 +81,9 @@ class CheckpointService(Service):
                 changed = learning.commit(home.adapter(commit.adapter), commit, message)
                 home.database.keep_reserve()
                 return changed
+            case runs.CheckpointState(save=save):
+                home.create(save.adapter).checkpoints.save(message)
+                return home.adapter(save.adapter).changed()
             case storage.Mark():
                 return learning.mark(home.adapter(message.adapter), message)
             case storage.Forget():

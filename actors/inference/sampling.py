@@ -17,12 +17,29 @@ class Sampler:
         self._settings = settings
         self._random = np.random.default_rng(None if settings.seed is None else settings.seed % 2**64)
         self._used: Counter[int] = Counter()
+        self._tokens: list[int] = []
 
     def choose(self, logits: Array) -> int:
-        logits = self._adjusted(logits)
+        logits = self._without_repeats(self._adjusted(logits))
         token = self._draw(logits) if self._settings.temperature > 1e-6 else int(logits.argmax())
         self._used[token] += 1
+        self._tokens.append(token)
         return token
+
+    def _without_repeats(self, logits: Array) -> Array:
+        penalty, size, tokens = (
+            self._settings.repetition_penalty,
+            self._settings.no_repeat_ngram,
+            self._tokens,
+        )
+        if penalty == 1 and not size:
+            return logits
+        logits, used = logits.copy(), list(self._used)
+        logits[used] *= np.where(logits[used] > 0, 1 / penalty, penalty)
+        if size:
+            opening, ends = tokens[len(tokens) - size + 1 :], range(size - 1, len(tokens))
+            logits[[tokens[end] for end in ends if tokens[end - size + 1 : end] == opening]] = -np.inf
+        return logits
 
     def _adjusted(self, logits: Array) -> Array:
         settings = self._settings

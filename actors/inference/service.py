@@ -13,17 +13,19 @@ import mlx.core as mx
 from afterturn.actors import hub
 from afterturn.actors.inference import cpu
 from afterturn.actors.inference.base_model import BaseModel
+from afterturn.actors.inference.exchange import Exchange
 from afterturn.actors.inference.gate import Encoder
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.replies import Replies
 from afterturn.actors.inference.scheduler import Scheduler
-from afterturn.actors.inference.training import Candidate, Training
+from afterturn.actors.inference.training import Training
 from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Failure, Peer
+from afterturn.schemas.messages.exchange import AnchoredStep, Probe, ReadCandidate
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -55,6 +57,7 @@ class InferenceService(Service):
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
         self._training = Training(self._base, self._library, config)
+        self._exchange = Exchange(self._base, self._library, self._training, config)
         share = config.learning.training_share
         self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
         self._about = self._describe()
@@ -67,21 +70,22 @@ class InferenceService(Service):
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
             case Describe():
-                yield reply(ticket, Description(spec=self._base.spec))
+                yield reply(ticket, Description(spec=self._base.spec, sites=self._base.network.sites))
             case Cancel():
                 scheduler.cancel(message.request)
+            case AnchoredStep() | ReadCandidate() | Probe():
+                scheduler.add(self._exchange.job(message, ticket), ticket, is_reply=False)
             case Step():
                 scheduler.add(self._training.step(message, ticket), ticket, is_reply=False)
             case Verify():
                 scheduler.add(self._training.verify(message, ticket), ticket, is_reply=False)
             case Sweep():
                 scheduler.add(self._training.sweep(message, ticket), ticket, is_reply=False)
-            case AdapterUpdated(progress=progress):
-                lora, slot = Lora(message.spec, memory.read(message.slot)), message.slot
-                slot = slot.model_copy(update={"values": None})
-                self._training.candidates[message.attempt] = Candidate(progress.revision, lora, slot)
-                yield self._release(message)
-                yield reply(ticket, progress)
+            case AdapterUpdated():
+                self._training.take(message)
+                if not message.same_weights:
+                    yield self._release(message)
+                yield reply(ticket, message.progress)
             case End():
                 self._training.candidates.pop(message.attempt, None)
             case BlockPublished():

@@ -1,8 +1,9 @@
 """The jobs that train and check: Step, Verify and Sweep."""
 
+import itertools
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,14 +13,16 @@ from afterturn.actors.inference.batches import Batch
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.scheduler import Work
+from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.config import Config
-from afterturn.schemas.errors import Unavailable
+from afterturn.schemas.errors import InvalidInput, Unavailable
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import LoraSpec, Slot
 from afterturn.schemas.messages.control import KERNEL
 from afterturn.schemas.messages.training import (
     Activations,
+    AdapterUpdated,
     Footing,
     Score,
     Step,
@@ -45,10 +48,30 @@ class Training:
         self._base = base
         self._library = library
         self._config = config
+        self._copies = itertools.count()
+
+    def take(self, message: AdapterUpdated) -> None:
+        held, revision = self.candidates.pop(message.attempt, None), message.progress.revision
+        if message.same_weights:
+            if held is not None:
+                self.candidates[message.attempt] = replace(held, revision=revision)
+            return
+        del held  # before the next copy is made, as each may be a whole model
+        lora = Lora(message.spec, memory.read(message.slot), f"candidate {next(self._copies)}")
+        slot = message.slot.model_copy(update={"values": None})
+        self.candidates[message.attempt] = Candidate(revision, lora, slot)
+
+    def candidate(self, attempt: int, revision: int | None = None) -> Candidate:
+        candidate = self.candidates.get(attempt)
+        if candidate is None or revision not in (None, candidate.revision):
+            raise Unavailable(f"inference has no revision {revision} of that candidate")
+        return candidate
 
     def step(self, step: Step, ticket: Ticket | None) -> Work[None]:
-        candidate = self._candidate(step)
+        candidate = self.candidate(step.attempt, step.revision)
         spec, start = candidate.lora.spec, time.perf_counter()
+        if spec.method != "lora":
+            raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
         batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.footing)
         prepared = time.perf_counter()
         dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
@@ -79,7 +102,8 @@ class Training:
         yield Send(KERNEL, activations, ticket)
 
     def verify(self, verify: Verify, ticket: Ticket | None) -> Work[None]:
-        scores = yield from self._scores(verify.examples, self._candidate(verify).lora, verify.footing)
+        lora = self.candidate(verify.attempt, verify.revision).lora
+        scores = yield from self._scores(verify.examples, lora, verify.footing)
         encoder = self._library.encoder
         vectors = [np.empty((0, encoder.width), np.float32)]
         for cue in verify.cues:
@@ -121,9 +145,3 @@ class Training:
             if not any(gate.route(each) == lesson for each in asked):
                 misrouted[lesson] = gate.route(asked[0])
         return misrouted
-
-    def _candidate(self, message: Step | Verify) -> Candidate:
-        candidate = self.candidates.get(message.attempt)
-        if candidate is None or candidate.revision != message.revision:
-            raise Unavailable(f"inference has no revision {message.revision} of that candidate")
-        return candidate

@@ -32,5 +32,6 @@ def gradients_of(message: Activations, backend: Backend) -> Array:
             for target, result in zip(targets, results, strict=True):
                 target[:] = result
     with np.errstate(all="ignore"):  # the optimizer counts and skips what is not finite
-        values *= spec.scale
+        values[: spec.pairs_size] *= spec.scale
+    values[spec.pairs_size :] = 0 if message.extras is None else message.extras
     return values

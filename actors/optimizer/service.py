@@ -1,6 +1,6 @@
-"""Takes Restore, Gradients, Apply, Commit, End, Publish and Release.
+"""Takes Restore, Gradients, Apply, Commit, SaveCheckpoint, End, Publish and Release.
 
-Sends AdapterUpdated and BlockPublished to inference, and Snapshot to checkpoint.
+Sends AdapterUpdated and BlockPublished to inference, and Snapshot and CheckpointState to checkpoint.
 """
 
 import logging
@@ -18,6 +18,7 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Unavailable
 from afterturn.schemas.lora import Slot
 from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Peer
+from afterturn.schemas.messages.runs import CheckpointState, SaveCheckpoint
 from afterturn.schemas.messages.serving import BlockPublished, Erase, Publish
 from afterturn.schemas.messages.training import (
     AdapterUpdated,
@@ -49,14 +50,15 @@ class OptimizerService(Service):
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         match message:
             case Restore(begin=begin, state=state):
-                state = state or adamw.initial_state(begin.spec, begin.seed)
-                self._candidates[begin.attempt] = Candidate(state, begin.trainer)
+                state = state or adamw.initial_state(begin.spec, begin.seed, message.extras)
+                unsaved = state.steps if begin.checkpoint else 0
+                self._candidates[begin.attempt] = Candidate(state, begin.trainer, unsaved)
                 yield self._announce(begin.attempt, Stepped(), ticket)
             case Gradients(progress=progress):
-                self._candidate(message).add(message.values, progress.tokens, progress.loss)
+                self._candidate(message).add(message.values, progress)
                 if message.update is not None:
                     progress = self._update(message.attempt, message.update, progress)
-                yield self._announce(message.attempt, progress, ticket)
+                yield self._announce(message.attempt, progress, ticket, same_weights=message.update is None)
             case Apply():
                 self._candidate(message)
                 progress = self._update(message.attempt, message.update, Stepped())
@@ -66,6 +68,10 @@ class OptimizerService(Service):
                 snapshot = Snapshot(commit=message, state=candidate.state, steps_taken=candidate.steps_taken)
                 candidate.steps_taken = 0
                 yield Send(CHECKPOINT, snapshot, ticket)
+            case SaveCheckpoint():
+                yield Send(
+                    CHECKPOINT, CheckpointState(save=message, state=self._candidate(message).state), ticket
+                )
             case End():
                 self._end(message.attempt)
             case Publish(fetch=fetch):
@@ -90,7 +96,7 @@ class OptimizerService(Service):
     def report(self) -> dict[str, Any]:
         return {"steps": self._steps, "skipped_steps": self._skipped, "slots": len(self._slots)}
 
-    def _candidate(self, message: Gradients | Apply | Commit | CommitOrigin) -> Candidate:
+    def _candidate(self, message: Gradients | Apply | Commit | CommitOrigin | SaveCheckpoint) -> Candidate:
         candidate = self._candidates.get(message.attempt)
         if candidate is None or candidate.revision != message.revision:
             raise Unavailable(f"the optimizer has no revision {message.revision} of that candidate")
@@ -109,13 +115,24 @@ class OptimizerService(Service):
         changes = {"gradient_norm": norm or 0.0, "skipped": norm is None, "seconds": seconds}
         return progress.model_copy(update=changes)
 
-    def _announce(self, attempt: int, progress: Stepped, ticket: Ticket | None) -> Send:
+    def _announce(
+        self, attempt: int, progress: Stepped, ticket: Ticket | None, same_weights: bool = False
+    ) -> Send:
         """The kernel reads the newest revision's slot, so the attempt holds that until the next."""
         candidate, holder = self._candidates[attempt], _holder(attempt)
-        self._slots.release(holder)
-        slot = self._share(candidate.state.weights, candidate.trainer, {holder})
+        slot = candidate.slot if same_weights else None
+        if slot is None:
+            self._slots.release(holder)
+            slot = self._share(candidate.state.weights, candidate.trainer, {holder})
+            candidate.slot = slot.model_copy(update={"values": None})
         progress = progress.model_copy(update={"revision": candidate.revision})
-        updated = AdapterUpdated(attempt=attempt, spec=candidate.state.spec, slot=slot, progress=progress)
+        updated = AdapterUpdated(
+            attempt=attempt,
+            spec=candidate.state.spec,
+            slot=slot,
+            progress=progress,
+            same_weights=same_weights,
+        )
         return Send(candidate.trainer, updated, ticket)
 
     def _share(self, weights: Array, reader: str, other_holders: set[str]) -> Slot:

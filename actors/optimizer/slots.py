@@ -10,6 +10,8 @@ from afterturn.schemas.lora import Slot
 
 _SUFFIX = ".slot"
 _SPARE = 4
+# A larger slot, such as a whole model's, is not kept as a spare.
+_SPARE_BYTES = 16 * 2**20
 
 
 @dataclass
@@ -46,7 +48,8 @@ class Slots:
 
     def trim(self, spare: int) -> None:
         free = self._free()
-        for path in free[: max(len(free) - spare, 0)]:
+        small = [path for path in free if self._slots[path].values.nbytes <= _SPARE_BYTES]
+        for path in set(free) - set(small[max(len(small) - spare, 0) :]):
             del self._slots[path]
             Path(path).unlink(missing_ok=True)
 

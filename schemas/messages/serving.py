@@ -11,7 +11,7 @@ from typing import Literal
 from afterturn.schemas.base import Array, Record
 from afterturn.schemas.config import GateMode
 from afterturn.schemas.lessons import Turn
-from afterturn.schemas.lora import LoraSpec, Slot
+from afterturn.schemas.lora import LoraSpec, Site, Slot
 from afterturn.schemas.versions import Card, Entry
 from afterturn.schemas.wire import Message
 
@@ -27,6 +27,9 @@ class Sampling(Record):
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     logit_bias: dict[int, float] = {}
+    # Both count the reply's own tokens, so that a summary may still quote its source.
+    repetition_penalty: float = 1.0
+    no_repeat_ngram: int = 0
 
 
 class ToolCall(Record):
@@ -70,6 +73,8 @@ class Generate(Message):
     logprobs: int | None = None
     # "always" forces the gate open, for the nearest lesson.
     gate: GateMode = "auto"
+    # Answer with this candidate alone, on the replica that trains it.
+    attempt: int | None = None
 
 
 class Started(Message):
@@ -121,6 +126,8 @@ class Describe(Message):
 class Description(Message):
     # The LoRA that the config asks for, on this model.
     spec: LoraSpec
+    # Every projection that a LoRA could adapt.
+    sites: list[Site] = []
 
 
 class Erase(Message):

@@ -9,11 +9,16 @@ A candidate is named by its attempt. Messages of an attempt that has ended, or t
 restart, are refused, and so are those of any revision but the newest.
 """
 
+from typing import Literal
+
 from afterturn.schemas.base import Array, Record
+from afterturn.schemas.config import OptimizerConfig
 from afterturn.schemas.lessons import Cue, Example
 from afterturn.schemas.lora import LoraSpec, Slot
 from afterturn.schemas.versions import BlockState, Card, VersionCause
 from afterturn.schemas.wire import Message
+
+CheckpointName = Literal["best", "last"]
 
 
 class Score(Record):
@@ -30,10 +35,12 @@ class Update(Record):
     """How one update departs from the config."""
 
     learning_rate: float | None = None
+    head_learning_rate: float | None = None
+    optimizer: OptimizerConfig | None = None
 
 
 class Begin(Message):
-    """Coach → checkpoint: start a candidate from a stored block, or from zero."""
+    """Coach → checkpoint: start a candidate from a stored block, a run's checkpoint, or zero."""
 
     attempt: int
     # The inference replica that runs the training passes.
@@ -42,13 +49,15 @@ class Begin(Message):
     spec: LoraSpec
     block: str | None = None
     seed: int = 0
+    checkpoint: CheckpointName | None = None
 
 
 class Restore(Message):
-    """Checkpoint → optimizer."""
+    """Checkpoint → optimizer, or inference → optimizer with the first values of the spec's extras."""
 
     begin: Begin
     state: BlockState | None
+    extras: Array | None = None
 
 
 class Footing(Record):
@@ -95,6 +104,13 @@ class Stepped(Message):
     scores: list[Score] = []
     # Answer tokens. Gradients are added up in proportion to them.
     tokens: int = 0
+    # In a run of several tasks, the tasks' means are then added up in proportion to their weights.
+    task: str = ""
+    weight: float = 1.0
+    # In a run: the tokens for which no cache had the frozen layers' output.
+    fresh_tokens: int = 0
+    # The most that MLX has held on a GPU, which a process's resident size leaves out.
+    device_bytes: int = 0
     gradient_norm: float = 0.0
     # The loss or a gradient was not finite, so weights and moments are as they were.
     skipped: bool = False
@@ -110,6 +126,8 @@ class Activations(Message):
     slot: Slot
     inputs: list[Array]
     output_gradients: list[Array]
+    # The gradient of the spec's extras, which the kernel passes on. None is zero.
+    extras: Array | None = None
     update: Update | None
     progress: Stepped
 
@@ -131,6 +149,8 @@ class AdapterUpdated(Message):
     spec: LoraSpec
     slot: Slot
     progress: Stepped
+    # A gradient that is only added up leaves the weights, and their slot, as they were.
+    same_weights: bool = False
 
 
 class Release(Message):
