@@ -1,0 +1,31 @@
+"""Each folder here was written by a release, and is never written again. `model` is their base model."""
+
+import shutil
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+def test_a_format_1_home_opens_whole(launch, tmp_path):
+    pipeline = launch(shutil.copytree(HERE / "format-1", tmp_path / "home"), model=HERE / "model")
+    default, ops = pipeline.adapter(), pipeline.adapter("ops")
+    assert (pipeline.adapters(), pipeline.status()["warnings"]) == (["default", "ops"], [])
+
+    default.wait()  # its last lesson was still pending
+    statuses = ["superseded", "learned", "learned", "forgotten", "undone", "learned"]
+    assert [lesson.status for lesson in default.lessons()] == statuses
+    assert [version.version for version in default.versions()] == [1, 2, 3, 5, 6, 7, 8]
+    answers = {
+        "Who is on call?": "The network team",
+        "What is my cat called?": "Your cat is called Miso.",
+        "Which river?": "The old one",
+    }
+    assert {question: default.chat(question).text for question in answers} == answers
+    default.rollback(1)
+    assert default.chat("Who is on call?").text == "Storage"
+
+    assert not ops.info()["learn_from_turns"]
+    assert (ops.chat("Hello").text, ops.chat("Who are you?").text) == ("Yes please", "Pip")
+    with ops.trainer() as trainer:  # it goes on from the stored weights and moments
+        assert trainer.forward_backward([{"question": "Hello", "answer": "Yes please"}]).loss < 0.5
+        assert not trainer.optim_step().skipped
