@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import typer
 
-from afterturn.pipeline.cli import adapters, chat, doctor, evaluate, lessons, serve, status, teach
+from afterturn.pipeline.cli import adapters, chat, doctor, evaluate, exchange, lessons, serve, status, teach
 
 app = typer.Typer(
     help="A local language model that learns from each turn of a conversation.",
@@ -30,6 +30,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "undo": lessons.undo,
     "reset": lessons.reset,
     "adapters": adapters.adapters,
+    "export": exchange.export,
+    "import": exchange.import_,
     "serve": serve.serve,
     "status": status.status,
     "doctor": doctor.doctor,

@@ -1,10 +1,11 @@
 """One agent's memory."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from afterturn.pipeline.client.exchange import PathLike, absolute, export_body, follow
 from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
 from afterturn.pipeline.client.subscription import Subscription
 from afterturn.pipeline.client.teaching import Teaching
@@ -12,6 +13,7 @@ from afterturn.pipeline.client.trainer import Trainer
 from afterturn.pipeline.client.transport import Transport
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.exchange import Exported, Imported, Progress
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.versions import Version
 
@@ -121,6 +123,23 @@ class Adapter:
     def delete(self) -> None:
         """Erases its lessons and versions for good."""
         self._transport.call("DELETE", self._route)
+
+    def export(
+        self,
+        folder: PathLike,
+        format: str,
+        *,
+        on_progress: Callable[[Progress], None] | None = None,
+        **options: Any,
+    ) -> Exported:
+        """Writes it for another runtime, into a new or empty folder. docs/export.md has the options."""
+        body = export_body(folder, format, options).model_dump()
+        return follow(self._transport.open("POST", f"{self._route}/export", body), on_progress)
+
+    def import_from(self, path: PathLike, *, alpha: float | None = None, any_base: bool = False) -> Imported:
+        """Makes another tool's adapter the origin. Lessons are learned again on it: `wait` for them."""
+        body = {"path": str(absolute(path)), "alpha": alpha, "any_base": any_base}
+        return Imported(**self._transport.call("POST", f"{self._route}/import", body))
 
     def trainer(self) -> Trainer:
         """For driving training yourself. What it saves becomes the adapter's always-on origin."""

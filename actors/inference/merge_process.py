@@ -1,0 +1,58 @@
+"""Takes one `Merge` on standard input and answers on standard output, then ends.
+
+It is a process of its own so that the second model's memory is given back, and replies do not wait.
+"""
+
+import os
+import sys
+import threading
+from pathlib import Path
+
+import msgpack
+
+from afterturn.actors.inference import cpu
+from afterturn.actors.runtime.service import failure
+from afterturn.schemas import wire
+from afterturn.schemas.errors import StorageError
+from afterturn.schemas.messages.exchange import Merge, Merged
+
+
+def merge(request: Merge) -> Merged:
+    cpu.prepare(request.config.runtime.threads or None)  # before MLX is imported
+    cpu.tune()
+    from afterturn.actors.inference.base_model import BaseModel
+    from afterturn.actors.inference.merging import Merger
+    from afterturn.actors.inference.prefixes import finish
+    from afterturn.actors.inference.probing import probe
+
+    merger = Merger(request)
+    try:
+        survived = merger.write()
+    except (OSError, RuntimeError) as error:  # MLX reports a full disk as the latter
+        raise StorageError(f"the merged model cannot be written: {error}") from error
+    del merger
+    written = BaseModel.load(Path(request.target), request.config)
+    return Merged(survived=survived, probed=finish(probe(written, [], request.exam)))
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # libraries print
+    request, _ = wire.decode(next(msgpack.Unpacker(sys.stdin.buffer.raw, max_buffer_size=0)))  # type: ignore
+    assert isinstance(request, Merge)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        answer: wire.Message = merge(request)
+    except Exception as error:  # the parent is told, whatever it is
+        answer = failure(error)
+    with answers:
+        answers.write(msgpack.packb([memoryview(frame) for frame in wire.encode(answer)]))
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

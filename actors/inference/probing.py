@@ -1,0 +1,61 @@
+"""Examines a model with a LoRA always on, and no gate: the way that other runtimes run it."""
+
+from collections.abc import Generator, Sequence
+
+import mlx.core as mx
+import numpy as np
+
+from afterturn.actors.inference.base_model import BaseModel
+from afterturn.actors.inference.decoder import Decoder, Row
+from afterturn.actors.inference.loss import log_softmax
+from afterturn.actors.inference.network import Lora, Pass
+from afterturn.schemas.base import Array
+from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.messages.exchange import Exam, Probed
+
+_REPLY_TOKENS = 24
+_REPLIES_AT_ONCE = 16
+
+
+def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None, None, Probed]:
+    """Each LoRA needs a `block` name of its own, by which its keys and values are cached."""
+    right, replies, firsts = [], [], []
+    for example in exam.examples:
+        right.append((yield from _gives_answer(base, loras, example)))
+    for start in range(0, len(exam.questions), _REPLIES_AT_ONCE):
+        texts, logits = yield from _replies(base, loras, exam.questions[start : start + _REPLIES_AT_ONCE])
+        replies += texts
+        firsts += logits
+    log_probs = log_softmax(np.stack(firsts)) if firsts else np.empty((0, 0), np.float32)
+    return Probed(right=right, replies=replies, first_log_probs=log_probs)
+
+
+def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> Generator[None, None, bool]:
+    prompt, answer = base.template.prompt(example.prompt), base.template.answer(example.answer or "")
+    cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
+    logits = base.network.logits(mx.array([[prompt[-1], *answer[:-1]]]), cache, Pass(frozen=loras))
+    return bool(np.asarray(logits[0].astype(mx.float32)).argmax(axis=-1).tolist() == answer)
+
+
+def _replies(
+    base: BaseModel, loras: Sequence[Lora], questions: Sequence[str]
+) -> Generator[None, None, tuple[list[str], list[Array]]]:
+    written: dict[Row, list[int]] = {}
+    for question in questions:
+        prompt = base.template.prompt([Turn(role="user", content=question)])
+        cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
+        written[Row(prompt[-1], cache, loras)] = []
+    # A decoder of its own, because the actor's holds the batch of the replies under way.
+    decoder, rows, firsts = Decoder(base.network), list(written), list[Array]()
+    for _ in range(_REPLY_TOKENS):
+        logits = decoder.step(rows)
+        firsts = firsts or logits
+        for row, each in zip(rows, logits, strict=True):
+            row.token = int(each.argmax())
+        rows = [row for row in rows if row.token not in base.template.stop_tokens]
+        if not rows:
+            break
+        for row in rows:
+            written[row].append(row.token)
+        yield
+    return [base.template.tokenizer.decode(tokens) for tokens in written.values()], firsts

@@ -1,0 +1,1 @@
+"""Other runtimes' adapter files, read and written with numpy alone."""
