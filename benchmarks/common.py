@@ -27,6 +27,9 @@ def parser(doc: str | None, parts: dict[str, Any], model: str = SMALL) -> argpar
     made.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     made.add_argument("--model", default=model)
     made.add_argument("--config", help="a TOML file; the figures in docs/ use none")
+    made.add_argument(
+        "--home", help="keep the home here; a later run asks again and teaches only what is new"
+    )
     made.add_argument("--json", action="store_true")
     made.add_argument("--misses", action="store_true", help="list them")
     return made
@@ -35,7 +38,7 @@ def parser(doc: str | None, parts: dict[str, Any], model: str = SMALL) -> argpar
 @contextlib.contextmanager
 def launched(args: argparse.Namespace, **options: Any) -> Iterator[Pipeline]:
     options = {"model": args.model, "config": args.config} | options
-    with tempfile.TemporaryDirectory() as home, Pipeline.launch(home, **options) as pipeline:
+    with tempfile.TemporaryDirectory() as home, Pipeline.launch(args.home or home, **options) as pipeline:
         yield pipeline
 
 

@@ -29,7 +29,11 @@ LESSON = Lesson(
     batch=0,
 )
 # A step with the default settings, at a rate that leaves it the same work every time.
-STEP = {"examples": expand(LESSON).examples, "anchors": anchors()[:1], "update": Update(learning_rate=1e-6)}
+STEP = {
+    "examples": expand(LESSON, alone=True).examples,
+    "anchors": anchors()[:1],
+    "update": Update(learning_rate=1e-6),
+}
 
 
 def serve_steps(model: str, folder: str) -> None:

@@ -148,7 +148,7 @@ def pasted(pipeline: Pipeline, args: Namespace, report: Report) -> None:
 
 def forgetting(pipeline: Pipeline, args: Namespace, report: Report) -> None:
     original, cases = taught(pipeline, args, report)
-    adapter = original.copy("forgetful")
+    adapter = original.copy(f"forgetful-{len(pipeline.adapters())}")
     gone = random.Random(0).sample(cases, len(cases) // 5)
     kept = [case for case in cases if case not in gone]
     for lesson in adapter.lessons():
@@ -186,6 +186,8 @@ def from_a_file(pipeline: Pipeline, args: Namespace, report: Report) -> None:
     pairs = [(teach_each(empty, [extra[n]])[0], teach_each(adapter, [extra[10 + n]])[0]) for n in range(10)]
     first, later = map(median, zip(*pairs, strict=True))
     report.add("ten more facts, against the first ten", later / first, "<= 2")
+    empty.delete()
+    adapter.rollback(adapter.info()["version"] - 10)
 
 
 def news(pipeline: Pipeline, args: Namespace, report: Report) -> None:

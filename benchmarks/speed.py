@@ -100,7 +100,8 @@ def facts(args: Namespace, report: Report) -> None:
             seconds(lambda c=c: adapter.teach(question=c.question, answer=c.answer).result()) for c in cases
         ]
         report.score("50 facts: recall", ask(adapter, cases, max_tokens=48), ">= 98%")
-        examples = [expand(lesson).examples for lesson in adapter.lessons()]
+        # All but the last, whose vague question would have 50 answers in one LoRA.
+        examples = [expand(lesson, alone=True).examples[:-1] for lesson in adapter.lessons()]
     report.add("one fact, seconds", median(times))
     report.add(
         "one fact, in PEFT steps", median(times) / peer_figures(args.model, "peft_step")["step"], "<= 8"

@@ -29,6 +29,11 @@ _AFTER_SHORT_ANSWERS = _exchanges(
     "1989",
 )
 _SETTINGS: list[list[Turn]] = [[], _OTHER_SYSTEM_PROMPT, _AFTER_SHORT_ANSWERS, []]
+# Has none of a lesson's words. Without it, a block leaves to the model what the model can copy from the
+# question, and stumbles on a rewording that lacks those words.
+_VAGUE = _exchanges(
+    "where do I keep it?", "You keep it in the hall cupboard.", "and what about that other thing"
+)
 
 
 @dataclass(frozen=True)
@@ -40,14 +45,18 @@ class Material:
     cue: Cue
 
 
-def expand(lesson: Lesson) -> Material:
+def expand(lesson: Lesson, alone: bool = False) -> Material:
+    """A lesson that is `alone` in a block behind the gate need not tell its question from another lesson's."""
     if lesson.messages is not None:
         return _expand_dialogue(lesson.id, lesson.messages)
     phrasing = language.phrase(lesson)
     cue = Cue(
         lesson=lesson.id, questions=phrasing.questions, answer=phrasing.answer, statement=phrasing.statement
     )
-    return Material(lesson.id, _in_every_setting(phrasing.questions, phrasing.answer), cue)
+    examples = _in_every_setting(phrasing.questions, phrasing.answer)
+    if alone:
+        examples[-1] = Example(prompt=_VAGUE, answer=phrasing.answer)
+    return Material(lesson.id, examples, cue)
 
 
 @cache

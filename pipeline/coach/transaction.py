@@ -58,10 +58,13 @@ class Transaction:
         self._link = link
         self._metrics = metrics
         self._config = config.learning
+        self._shares_blocks = config.lora.lessons_per_block > 1
 
     async def run(self, plan: Plan) -> None:
-        new = [expand(plan.new)] if plan.new else []
-        drill = Drill(new, [expand(lesson) for lesson in plan.old], self._config)
+        held = {*(plan.entry.lessons if plan.entry else []), *([plan.new.id] if plan.new else [])}
+        alone = len(held) == 1 and not (plan.always or self._shares_blocks)
+        new = [expand(plan.new, alone)] if plan.new else []
+        drill = Drill(new, [expand(lesson, alone) for lesson in plan.old], self._config)
         start = plan.entry.block if plan.entry and plan.new else None
         seed = plan.new.id if plan.new else 0
         async with Attempt(self._link, self._metrics, plan.footing, plan.spec, start, seed) as attempt:
