@@ -6,18 +6,17 @@ tokens of ordinary prompts' replies. `dA` and `dB` are the kernel actor's work.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import mlx.core as mx
 import numpy as np
 
+from afterturn.actors.footprint import HEAD_ROWS
 from afterturn.actors.inference.batches import Batch
 from afterturn.actors.inference.loss import cross_entropy, kl_from
 from afterturn.actors.inference.network import Capture, Lora, Network, Pass
 from afterturn.schemas.base import Array
 from afterturn.schemas.messages.training import Score
-
-# The head runs on this many rows at once, which bounds the memory of a long answer's logits.
-_HEAD_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,8 @@ def capture(
         return (rows * objective.row_gradients()).sum(), [each.inputs for each in captures]
 
     zeros = [{site.name: mx.zeros((batch.tokens.size, site.outputs)) for site in sites} for batch in batches]
-    network.model.train()  # some Metal kernels have no gradient, and are left out in this mode
-    try:
+    with network.training():
         (_, inputs), gradients = mx.value_and_grad(surrogate)(zeros)
-    finally:
-        network.model.eval()
     xs = [mx.concatenate([each[site.name].reshape(-1, site.inputs) for each in inputs]) for site in sites]
     gs = [mx.concatenate([each[site.name] for each in gradients]) for site in sites]
     return Captured(objective.loss, scores, (xs, gs))
@@ -73,7 +69,7 @@ class _Objective:
     """The loss over the answer rows of some batches. Taught rows must come before anchors' rows."""
 
     def __init__(self, network: Network, batches: Sequence[Batch], kl_weight: float) -> None:
-        self._network = network
+        self._head = partial(network.head, loras=batches[0].frozen)
         self._lengths = [len(batch.targets) for batch in batches for _ in range(len(batch))]
         taught = [np.tile(batch.targets, len(batch)) for batch in batches if batch.base_log_probs is None]
         anchors = [batch.base_log_probs for batch in batches if batch.base_log_probs is not None]
@@ -87,9 +83,9 @@ class _Objective:
 
     def evaluate(self, rows: mx.array, differentiate: bool) -> list[Score]:
         losses, right = [], []
-        for start in range(0, rows.shape[0], _HEAD_ROWS):
-            chunk = rows[start : start + _HEAD_ROWS]
-            logits = self._network.head(chunk)
+        for start in range(0, rows.shape[0], HEAD_ROWS):
+            chunk = rows[start : start + HEAD_ROWS]
+            logits = self._head(chunk)
             values = np.asarray(logits.astype(mx.float32))
             end, taught = start + len(values), len(self._targets)
             split = min(max(taught - start, 0), len(values))
@@ -102,7 +98,7 @@ class _Objective:
             if differentiate:
                 slope = np.concatenate([part.gradient for part in parts])
                 slope *= self._weights[start:end, None]
-                self._gradients += mx.vjp(self._network.head, [chunk], [mx.array(slope, logits.dtype)])[1]
+                self._gradients += mx.vjp(self._head, [chunk], [mx.array(slope, logits.dtype)])[1]
                 mx.eval(self._gradients[-1])
         self.loss = float(np.concatenate(losses) @ self._weights)
         cuts = np.cumsum(self._lengths)[:-1]

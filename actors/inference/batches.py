@@ -61,7 +61,7 @@ class Batches:
         self._skippable: dict[int, bool] = {}
 
     def cached_layers(self, spec: LoraSpec) -> int:
-        lowest = min(site.layer for site in spec.sites)
+        lowest = spec.lowest_layer
         if lowest not in self._skippable:
             self._skippable[lowest] = self._network.can_skip(lowest)
         return lowest if self._skippable[lowest] else 0
@@ -131,7 +131,8 @@ class Batches:
         if batch.cache:
             mx.eval([layer.state for layer in batch.cache])
         if is_anchor:
-            batch.base_log_probs = log_softmax(np.array(self._network.head(rows).astype(mx.float32)))
+            logits = self._network.head(rows, batch.frozen)
+            batch.base_log_probs = log_softmax(np.array(logits.astype(mx.float32)))
 
     def _base_reply(self, prompt: list[int], frozen: Sequence[Lora]) -> Generator[None, None, list[int]]:
         cache, _ = yield from self._prefixes.fill(prompt[:-1], frozen)

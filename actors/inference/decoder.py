@@ -31,7 +31,7 @@ class Decoder:
             for row in rows:
                 self._update_cache(row)
             self._rows, self._merged = [], []
-            if len(rows) == 1 or not can_merge(rows[0].cache):
+            if len(rows) == 1 or not can_merge(rows[0].cache) or not _share_weights(rows):
                 return [self._logits([row], row.cache)[0] for row in rows]
             self._rows, self._merged = list(rows), merge([row.cache for row in rows])
         return self._logits(rows, self._merged)
@@ -45,8 +45,15 @@ class Decoder:
             row.cache = [layer.extract(self._rows.index(row)) for layer in self._merged]
 
     def _logits(self, rows: Sequence[Row], cache: Cache) -> list[Array]:
-        run = Pass(frozen=rows[0].loras) if len(rows) == 1 else Pass(row_loras=[row.loras for row in rows])
+        shared = [lora for lora in rows[0].loras if all(lora in row.loras for row in rows)]
+        own = [[lora for lora in row.loras if lora not in shared] for row in rows]
+        run = Pass(frozen=shared, row_loras=own if any(own) else ())
         logits = self._network.logits(mx.array([[row.token] for row in rows]), cache, run)[:, -1]
         logits = logits.astype(mx.float32)
         mx.eval(logits, [layer.state for layer in cache])
         return list(np.asarray(logits))
+
+
+def _share_weights(rows: Sequence[Row]) -> bool:
+    """Fully tuned weights stand in for the model's in a whole pass, so their replies need their own."""
+    return len({tuple(lora for lora in row.loras if lora.spec.method == "full") for row in rows}) == 1

@@ -33,32 +33,35 @@ def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
 
 def configured_spec(network: Network, config: Config) -> LoraSpec:
     lora = config.lora
-    layers = _chosen_layers(lora.layers, network.depth)
-    offered = [site for site in network.sites if site.layer in layers]
-    for target in lora.targets:
-        if not any(_matches(site, target) for site in offered):
-            names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
-            raise InvalidInput(
-                f"lora.targets: {target!r} matches no projection in the chosen layers, which have: {names}"
-            )
     return LoraSpec(
-        sites=[site for site in offered if any(_matches(site, target) for target in lora.targets)],
+        sites=chosen_sites(network, chosen_layers(lora.layers, network.depth, "lora"), lora.targets, "lora"),
         rank=lora.rank,
         scale=lora.alpha / lora.rank,
         reach="all" if config.gate == "always" else "reply",
     )
 
 
+def chosen_sites(network: Network, layers: set[int], targets: list[str], section: str) -> list[Site]:
+    offered = [site for site in network.sites if site.layer in layers]
+    for target in targets:
+        if not any(_matches(site, target) for site in offered):
+            names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
+            raise InvalidInput(
+                f"{section}.targets: {target!r} matches no projection in the chosen layers, which have: {names}"
+            )
+    return [site for site in offered if any(_matches(site, target) for target in targets)]
+
+
 def _matches(site: Site, target: str) -> bool:
     return target == "all" or f".{site.name}".endswith(f".{target}")
 
 
-def _chosen_layers(layers: int | list[int] | str, depth: int) -> set[int]:
+def chosen_layers(layers: int | list[int] | str, depth: int, section: str) -> set[int]:
     if isinstance(layers, str):
         return set(range(depth))
     if isinstance(layers, int):
         return set(range(max(depth - layers, 0), depth))
     for layer in layers:
         if not -depth <= layer < depth:
-            raise InvalidInput(f"lora.layers: there is no layer {layer}; the model has 0 to {depth - 1}")
+            raise InvalidInput(f"{section}.layers: there is no layer {layer}; the model has 0 to {depth - 1}")
     return {layer % depth for layer in layers}

@@ -24,15 +24,36 @@ def log_softmax(logits: Array) -> Array:
     return np.asarray(shifted)
 
 
-def cross_entropy(logits: Array, targets: Array) -> RowLosses:
+def cross_entropy(logits: Array, targets: Array, smoothing: float = 0.0) -> RowLosses:
     rows = np.arange(len(targets))
     best = logits.argmax(axis=-1)
     shifted = logits - logits[rows, best][:, None]
     gradient = _exp(shifted)
     total = gradient.sum(axis=-1)
     gradient /= total[:, None]
-    gradient[rows, targets] -= 1
-    return RowLosses(np.log(total) - shifted[rows, targets], best == targets, gradient)
+    gradient[rows, targets] -= 1 - smoothing
+    losses = np.log(total) - (1 - smoothing) * shifted[rows, targets]
+    if smoothing:
+        gradient -= smoothing / logits.shape[1]
+        losses -= smoothing * shifted.mean(axis=-1)
+    return RowLosses(losses, best == targets, gradient)
+
+
+def soft_cross_entropy(logits: Array, shares: Array, smoothing: float = 0.0) -> RowLosses:
+    log_probs, wanted = log_softmax(logits), (1 - smoothing) * shares + smoothing / logits.shape[1]
+    right = shares[np.arange(len(shares)), logits.argmax(axis=-1)] == shares.max(axis=-1)
+    return RowLosses(-(wanted * log_probs).sum(axis=-1), right, _exp(log_probs) - wanted)
+
+
+def binary_cross_entropy(logits: Array, shares: Array, smoothing: float = 0.0) -> RowLosses:
+    """The mean over labels."""
+    wanted, right = (1 - smoothing) * shares + smoothing / 2, ((logits > 0) == (shares >= 0.5)).all(axis=-1)
+    losses = (np.logaddexp(0, logits) - wanted * logits).mean(axis=-1)
+    return RowLosses(losses, right, (sigmoid(logits) - wanted) / logits.shape[1])
+
+
+def sigmoid(logits: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
 def kl_from(base_log_probs: Array, logits: Array) -> RowLosses:
@@ -40,6 +61,18 @@ def kl_from(base_log_probs: Array, logits: Array) -> RowLosses:
     log_probs, base = log_softmax(logits), _exp(base_log_probs)
     losses = np.einsum("rv,rv->r", base, base_log_probs - log_probs)
     return RowLosses(losses, logits.argmax(axis=-1) == base.argmax(axis=-1), _exp(log_probs) - base)
+
+
+def distillation(teacher_logits: Array, logits: Array, temperature: float) -> RowLosses:
+    """T² · KL(teacher ‖ student) at temperature T. The T² keeps the gradient's size as T grows."""
+    found = kl_from(log_softmax(teacher_logits / temperature), logits / temperature)
+    return RowLosses(temperature**2 * found.losses, found.right, temperature * found.gradient)
+
+
+def mixed(first: RowLosses, second: RowLosses, share: float) -> RowLosses:
+    """`share` is the second's."""
+    losses = (1 - share) * first.losses + share * second.losses
+    return RowLosses(losses, first.right, (1 - share) * first.gradient + share * second.gradient)
 
 
 def _exp(values: Array) -> Array:

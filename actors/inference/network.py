@@ -2,18 +2,24 @@
 
 A tap on each projection adds the LoRA and, in training, records the input and adds a probe. A tap on
 each layer records its output or returns a stored one. MLX is lazy, so what nobody reads is not run.
+For the same reason, other weights can stand in for the model's while a graph is built, and no longer.
 """
 
-from collections.abc import Callable, Sequence
+import copy
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
+from mlx.utils import tree_flatten, tree_unflatten
 from mlx_lm.models.cache import KVCache, make_prompt_cache
 
+from afterturn.actors.inference.methods import Tensors, after_bottleneck, lay_prefix
 from afterturn.schemas.base import Array
-from afterturn.schemas.lora import LoraSpec, Site
+from afterturn.schemas.lora import LoraSpec, Method, Site
 
 Cache = list[Any]
 
@@ -22,14 +28,32 @@ _CACHE_STEP = 32
 
 
 class Lora:
-    """A copy of one LoRA's weights on MLX's device."""
+    """A copy of one LoRA's weights, or another method's, on MLX's device."""
 
     def __init__(self, spec: LoraSpec, weights: Array, block: str = "") -> None:
-        # The name of the stored block that it is, and so of its content. A candidate has none.
+        # The name of the stored block that it is, and so of its content. Each copy of a candidate has its own.
         self.block = block
         self.spec = spec
         self.nbytes = weights.nbytes
         self.pairs = {site.name: (mx.array(a), mx.array(b)) for site, a, b in spec.pairs(weights)}
+        self.extras = {tensor.name: mx.array(values) for tensor, values in spec.tensors(weights)}
+        self._cast: dict[int, Tensors] = {}
+
+    def with_extras(self, extras: Tensors) -> "Lora":
+        if not extras:
+            return self
+        other = copy.copy(self)
+        other.extras, other._cast = self.extras | extras, {}
+        return other
+
+    def standing_in(self, weights: Tensors) -> Tensors:
+        """Its fully tuned weights, in the types of those that they stand in for."""
+        if id(weights) not in self._cast:
+            own = self.extras.items()
+            self._cast[id(weights)] = {
+                name: each.astype(weights[name].dtype) for name, each in own if name in weights
+            }
+        return self._cast[id(weights)]
 
     def change(self, site: str, x: mx.array) -> mx.array:
         a, b = self.pairs[site]
@@ -42,7 +66,13 @@ class Capture:
 
     probes: dict[str, mx.array]
     dropout: float = 0.0
+    # With one, a pass that is run again drops the same inputs.
+    seed: int | None = None
     inputs: dict[str, mx.array] = field(default_factory=dict)
+
+    def dropped(self, site: str, x: mx.array) -> mx.array:
+        key = None if self.seed is None else mx.random.key(zlib.crc32(f"{self.seed} {site}".encode()))
+        return x * mx.random.bernoulli(1 - self.dropout, x.shape, key=key) / (1 - self.dropout)
 
 
 @dataclass
@@ -57,7 +87,14 @@ class Pass:
     # Layers below `skip` return `skipped` and build no graph.
     skip: int = 0
     skipped: Any = None
+    # Layers from `stop` on are left out as well.
+    stop: int | None = None
+    # Stand in for the model's weights of the same names.
+    weights: Tensors = field(default_factory=dict)
     outputs: dict[int, Any] = field(default_factory=dict)
+
+    def using(self, method: Method) -> list[Lora]:
+        return [each for each in (*self.frozen, self.lora) if each and each.spec.method == method]
 
 
 class Network:
@@ -65,10 +102,12 @@ class Network:
         self.model = model
         self.depth = len(model.layers)
         self.sites: list[Site] = []
+        self.weights: Tensors = dict(tree_flatten(model.parameters()))
         self._pass = Pass()
         self._last_output: Any = None
         self._splits_head = False
         layer_paths = {id(module): path for path, module in model.named_modules()}
+        self._layer_paths = [f"{layer_paths[id(layer)]}." for layer in model.layers]
         for index, layer in enumerate(model.layers):
             _tap(layer, self._layer_tap(index))
             for path, module in sorted(layer.named_modules(), key=lambda named: named[0]):
@@ -76,6 +115,22 @@ class Network:
                     self.sites.append(_site(f"{layer_paths[id(layer)]}.{path}", index, module))
                     _tap(module, self._site_tap(self.sites[-1].name))
         self._splits_head = self._head_splits()
+        self.dtype = _states(self._last_output).dtype
+
+    def layer_of(self, name: str) -> int | None:
+        return next((index for index, path in enumerate(self._layer_paths) if name.startswith(path)), None)
+
+    def dtype_under(self, weights: Tensors) -> mx.Dtype:
+        return next(iter(weights.values())).dtype if weights else self.dtype
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """Some Metal kernels have no gradient, and are left out in this mode."""
+        self.model.train()
+        try:
+            yield
+        finally:
+            self.model.eval()
 
     def new_cache(self) -> Cache:
         cache: Cache = make_prompt_cache(self.model)
@@ -85,25 +140,40 @@ class Network:
         return cache
 
     def logits(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
+        for lora in run.using("prefix"):
+            cache = cache or self.new_cache()
+            lay_prefix(lora.extras, cache, tokens.shape[0], self.dtype_under(run.weights))
+        others = run.weights
+        for lora in run.using("full"):
+            others = others | lora.standing_in(run.weights or self.weights)
         self._pass = run
         try:
+            self._hold(others)
             logits: mx.array = self.model(tokens, cache=cache)
             return logits
         finally:
             self._pass = Pass()
+            self._hold({name: self.weights[name] for name in others})
 
     def hidden(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
         """The last layer's output, so that `head` can be run on the few positions that need it."""
         logits = self.logits(tokens, cache, run)
-        return _states(run.outputs[self.depth - 1]) if self._splits_head else logits
+        return _states(run.outputs[self.depth - 1]) if self._splits_head or run.stop else logits
 
-    def head(self, rows: mx.array) -> mx.array:
+    def head(self, rows: mx.array, loras: Sequence[Lora] = (), weights: Tensors | None = None) -> mx.array:
         """Logits for rows of `hidden`: the model itself, with every layer skipped."""
         if not self._splits_head:
             return rows
         output = (rows[None], *self._last_output[1:]) if isinstance(self._last_output, tuple) else rows[None]
         tokens = mx.zeros((1, rows.shape[0]), mx.int32)
-        return self.logits(tokens, None, Pass(skip=self.depth, skipped=output))[0]
+        full = [lora for lora in loras if lora.spec.method == "full"]
+        run = Pass(frozen=full, skip=self.depth, skipped=output, weights=weights or {})
+        return self.logits(tokens, None, run)[0]
+
+    def is_separable(self) -> bool:
+        """Whether each layer passes on one array and nothing else."""
+        plain = isinstance(self._last_output, mx.array) and self._splits_head
+        return plain and self.can_skip(self.depth // 2) and self.can_skip(self.depth - 1)
 
     def can_skip(self, layers: int) -> bool:
         """Whether the output of the lowest `layers` layers is all that the rest need from them."""
@@ -114,6 +184,10 @@ class Network:
         cached = Pass(skip=layers, skipped=whole.outputs[layers - 1])
         return _agrees(lambda: self.logits(tokens, None, cached), expected)
 
+    def _hold(self, weights: Tensors) -> None:
+        if weights:
+            self.model.update(tree_unflatten(list(weights.items())))
+
     def _head_splits(self) -> bool:
         whole = Pass()
         expected = self.logits(_probe_tokens(), None, whole)
@@ -123,7 +197,12 @@ class Network:
     def _layer_tap(self, index: int) -> Callable[..., Any]:
         def call(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             run = self._pass
-            run.outputs[index] = run.skipped if index < run.skip else original(*args, **kwargs)
+            if index < run.skip:
+                run.outputs[index] = run.skipped
+            elif run.stop is not None and index >= run.stop:
+                run.outputs[index] = run.outputs[index - 1]
+            else:
+                run.outputs[index] = _with_bottlenecks(run, index, original(*args, **kwargs))
             return run.outputs[index]
 
         return call
@@ -142,9 +221,9 @@ class Network:
                 return y
             x = x.astype(mx.float32)
             if capture is not None and capture.dropout:
-                x = x * mx.random.bernoulli(1 - capture.dropout, x.shape) / (1 - capture.dropout)
+                x = capture.dropped(name, x)
             change = lora.change(name, x)
-            if capture is not None:
+            if capture is not None and name in capture.probes:
                 capture.inputs[name] = x
                 change = change + capture.probes[name].reshape(change.shape)
             return y + change.astype(y.dtype)
@@ -164,6 +243,19 @@ def merge(caches: Sequence[Cache]) -> Cache:
     for layer in merged:
         layer.step = _CACHE_STEP
     return merged
+
+
+def _with_bottlenecks(run: Pass, layer: int, output: Any) -> Any:
+    states = given = _states(output)
+    for lora in run.using("bottleneck"):
+        states = after_bottleneck(lora.extras, lora.spec.scale, layer, states)
+    for row, own in enumerate(run.row_loras):
+        for lora in own:
+            if lora.spec.method == "bottleneck":
+                states[row] = after_bottleneck(lora.extras, lora.spec.scale, layer, states[row])
+    if states is given:
+        return output
+    return states if isinstance(output, mx.array) else (states, *output[1:])
 
 
 def _tap(module: Any, call: Callable[..., Any]) -> None:

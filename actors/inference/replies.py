@@ -6,6 +6,7 @@ from typing import Any
 from afterturn.actors.inference.base_model import BaseModel
 from afterturn.actors.inference.decoder import Row
 from afterturn.actors.inference.library import Library, Served
+from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.scheduler import Work
 from afterturn.actors.inference.writer import Writer
 from afterturn.actors.runtime.service import reply
@@ -22,7 +23,7 @@ class Replies:
         self._library = library
         self._limits = limits
 
-    def generate(self, request: Generate, ticket: Ticket | None) -> Work[None]:
+    def generate(self, request: Generate, ticket: Ticket | None, candidate: Lora | None = None) -> Work[None]:
         base = self._base
         writer = Writer(request, base.template, base.vocabulary)
         prompt = self._prompt(request.messages, writer.tools)
@@ -30,6 +31,7 @@ class Replies:
         lesson = _lesson(served, request)
         block = served.always if lesson is None else served.block_of[lesson]
         loras = yield from self._library.loras(request.adapter, served.origin, block)
+        loras = [candidate] if candidate else loras
         started = Started(
             version=served.version, applied=bool(loras), lesson=lesson, prompt_tokens=len(prompt)
         )

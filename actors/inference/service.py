@@ -1,4 +1,4 @@
-"""Takes Generate, Route, Cancel, Erase, Step, Verify, Sweep, End, and weights from the optimizer.
+"""Takes Generate, Route, Cancel, Erase, Step, Verify, Sweep, End, runs' jobs, and weights from the optimizer.
 
 Answers whoever asked, sends Activations to the kernel, and fetches gates and blocks from checkpoint.
 """
@@ -15,16 +15,19 @@ from afterturn.actors.inference import cpu
 from afterturn.actors.inference.base_model import BaseModel
 from afterturn.actors.inference.exchange import Exchange
 from afterturn.actors.inference.gate import Encoder
+from afterturn.actors.inference.gauge import Gauge
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.replies import Replies
+from afterturn.actors.inference.runs.jobs import RunJobs
 from afterturn.actors.inference.scheduler import Scheduler
 from afterturn.actors.inference.training import Training
 from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
-from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Failure, Peer
+from afterturn.schemas.messages import runs
+from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Failure, Peer
 from afterturn.schemas.messages.exchange import AnchoredStep, Probe, ReadCandidate
 from afterturn.schemas.messages.serving import (
     BlockPublished,
@@ -56,8 +59,10 @@ class InferenceService(Service):
         block_budget = runtime.cache_megabytes * 2**20 // 4
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
-        self._training = Training(self._base, self._library, config)
-        self._exchange = Exchange(self._base, self._library, self._training, config)
+        self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
+        self._training = Training(self._base, self._library, self._gauge, config)
+        self._runs = RunJobs(self._base, self._library, self._training, self._gauge, runtime.dtype)
+        self._exchange = Exchange(self._base, self._library, self._training, self._gauge, config)
         share = config.learning.training_share
         self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
         self._about = self._describe()
@@ -65,6 +70,9 @@ class InferenceService(Service):
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         scheduler = self._scheduler
         match message:
+            case Generate(attempt=int(attempt)):
+                sample = self._replies.generate(message, ticket, self._training.candidate(attempt).lora)
+                scheduler.add(sample, ticket, is_reply=True)
             case Generate():
                 scheduler.add(self._replies.generate(message, ticket), ticket, is_reply=True)
             case Route():
@@ -81,6 +89,17 @@ class InferenceService(Service):
                 scheduler.add(self._training.verify(message, ticket), ticket, is_reply=False)
             case Sweep():
                 scheduler.add(self._training.sweep(message, ticket), ticket, is_reply=False)
+            case runs.Classify():
+                scheduler.add(self._runs.classify(message, ticket), ticket, is_reply=True)
+            case (
+                runs.Survey()
+                | runs.Measure()
+                | runs.OpenRun()
+                | runs.Initialize()
+                | runs.RunStep()
+                | runs.Assess()
+            ):
+                scheduler.add(self._runs.work(message, ticket), ticket, is_reply=False)
             case AdapterUpdated():
                 self._training.take(message)
                 if not message.same_weights:
@@ -88,6 +107,7 @@ class InferenceService(Service):
                 yield reply(ticket, message.progress)
             case End():
                 self._training.candidates.pop(message.attempt, None)
+                self._runs.close(message.attempt)
             case BlockPublished():
                 try:
                     scheduler.answer(ticket, Lora(message.spec, memory.read(message.slot), message.block))
@@ -105,6 +125,10 @@ class InferenceService(Service):
                 yield from super().handle(message, ticket)
 
     def meet(self, peers: dict[str, Peer], reborn: set[str]) -> list[Send]:
+        here = peers[self._name].node
+        self._gauge.pids = [
+            peer.pid for peer in peers.values() if peer.node == here and peer.name != LAUNCHER
+        ]
         for name in reborn & {CHECKPOINT, OPTIMIZER}:
             self._scheduler.fail_asks(f"the {name} actor restarted")
         return []

@@ -5,11 +5,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference import backward
 from afterturn.actors.inference.base_model import BaseModel
 from afterturn.actors.inference.batches import Batch
+from afterturn.actors.inference.gauge import Gauge
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.scheduler import Work
@@ -43,10 +45,11 @@ class Candidate:
 
 
 class Training:
-    def __init__(self, base: BaseModel, library: Library, config: Config) -> None:
+    def __init__(self, base: BaseModel, library: Library, gauge: Gauge, config: Config) -> None:
         self.candidates: dict[int, Candidate] = {}
         self._base = base
         self._library = library
+        self._gauge = gauge
         self._config = config
         self._copies = itertools.count()
 
@@ -73,6 +76,7 @@ class Training:
         if spec.method != "lora":
             raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
         batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.footing)
+        self._make_room(spec, batches)
         prepared = time.perf_counter()
         dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
         captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
@@ -116,6 +120,15 @@ class Training:
     def sweep(self, sweep: Sweep, ticket: Ticket | None) -> Work[None]:
         [lora] = yield from self._library.loras(sweep.footing.adapter, sweep.block)
         yield reply(ticket, Verdict(scores=(yield from self._scores(sweep.examples, lora, sweep.footing))))
+
+    def _make_room(self, spec: LoraSpec, batches: Sequence[Batch]) -> None:
+        """Under a memory limit the caches give way first, and then the lesson."""
+        if self._gauge.lacks_room(spec, batches):
+            self._base.prefixes.clear()
+            self._base.batches.clear()
+            mx.clear_cache()
+            if error := self._gauge.lacks_room(spec, batches):
+                raise error
 
     def _prepare(self, examples: Sequence[Example], spec: LoraSpec, footing: Footing) -> Work[list[Batch]]:
         frozen = yield from self._library.loras(footing.adapter, footing.origin)
