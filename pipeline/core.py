@@ -12,6 +12,7 @@ from afterturn.pipeline.events import Events
 from afterturn.pipeline.launcher.link import Link
 from afterturn.pipeline.ledger import Ledger
 from afterturn.pipeline.metrics import Metrics
+from afterturn.pipeline.runs.sessions import Runs
 from afterturn.pipeline.trainers import Trainers
 from afterturn.pipeline.turns import Turns
 from afterturn.schemas.api import DEFAULT_ADAPTER
@@ -32,6 +33,7 @@ class Core:
     curator: Curator
     turns: Turns
     trainers: Trainers
+    runs: Runs
     # Where it can be reached, for `status`.
     addresses: dict[str, Any]
     # Clients that keep a pipeline alive that was started on demand.
@@ -49,7 +51,8 @@ class Core:
         coach, curator = Coach(link, ledger, metrics, config, spec), Curator(link, ledger, config)
         turns = Turns(link, ledger, curator, metrics, config)
         trainers = Trainers(link, ledger, metrics, spec)
-        return cls(briefing, spec, link, events, metrics, ledger, coach, curator, turns, trainers, addresses)
+        parts = (ledger, coach, curator, turns, trainers, Runs(link, metrics))
+        return cls(briefing, spec, link, events, metrics, *parts, addresses)
 
     @property
     def can_answer(self) -> bool:

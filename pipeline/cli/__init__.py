@@ -8,7 +8,18 @@ from collections.abc import Callable
 
 import typer
 
-from afterturn.pipeline.cli import adapters, chat, doctor, evaluate, exchange, lessons, serve, status, teach
+from afterturn.pipeline.cli import (
+    adapters,
+    chat,
+    doctor,
+    evaluate,
+    exchange,
+    lessons,
+    serve,
+    status,
+    teach,
+    train,
+)
 
 app = typer.Typer(
     help="A local language model that learns from each turn of a conversation.",
@@ -22,6 +33,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "ask": chat.ask,
     "teach": teach.teach,
+    "train": train.train,
     "eval": evaluate.evaluate,
     "lessons": lessons.lessons,
     "forget": lessons.forget,

@@ -3,6 +3,7 @@
 from afterturn.pipeline.client.adapter import Adapter
 from afterturn.pipeline.client.pipeline import Pipeline
 from afterturn.pipeline.client.replies import Reply
+from afterturn.pipeline.client.runs import Classification, RunEvent, RunResult
 from afterturn.pipeline.client.teaching import LessonFailed
 from afterturn.schemas.errors import (
     AfterturnError,
@@ -21,6 +22,7 @@ __all__ = [
     "Adapter",
     "AfterturnError",
     "Busy",
+    "Classification",
     "Conflict",
     "Event",
     "InvalidInput",
@@ -29,6 +31,8 @@ __all__ = [
     "NotFound",
     "Pipeline",
     "Reply",
+    "RunEvent",
+    "RunResult",
     "StorageError",
     "Unavailable",
     "Version",

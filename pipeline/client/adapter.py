@@ -1,5 +1,6 @@
 """One agent's memory."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from urllib.parse import quote
 
 from afterturn.pipeline.client.exchange import PathLike, absolute, export_body, follow
 from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
+from afterturn.pipeline.client.runs import Callback, Classification, RunResult
 from afterturn.pipeline.client.subscription import Subscription
 from afterturn.pipeline.client.teaching import Teaching
 from afterturn.pipeline.client.trainer import Trainer
@@ -145,6 +147,30 @@ class Adapter:
         """For driving training yourself. What it saves becomes the adapter's always-on origin."""
         number = self._transport.call("POST", f"{self._route}/trainers")["id"]
         return Trainer(self._transport, f"/v1/trainers/{number}")
+
+    def train(
+        self,
+        config: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        output: str | os.PathLike[str] | None = None,
+        callbacks: Sequence[Callback] = (),
+        resume: bool = False,
+        dry_run: bool = False,
+    ) -> RunResult:
+        """Fine-tunes on data sets, as `afterturn train` does. The result becomes the always-on origin."""
+        from afterturn.pipeline.runs.config import Written
+        from afterturn.pipeline.runs.job import Job
+
+        return Job(Written.read(config), output).run(self._transport, self.name, callbacks, resume, dry_run)
+
+    def classify(self, text: str, *, task: str | None = None, context: Sequence[str] = ()) -> Classification:
+        """By a head that `train` stored with the served version. `task` chooses among several."""
+        body = {
+            "text": text,
+            "task": task,
+            "context": [context] if isinstance(context, str) else list(context),
+        }
+        return Classification(**self._transport.call("POST", f"{self._route}/classify", body)["results"][0])
 
     def events(self) -> Subscription:
         return Subscription(self._transport.open("GET", "/v1/events", adapter=self.name))
