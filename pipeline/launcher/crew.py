@@ -28,6 +28,7 @@ _SHELLS = {KERNEL: KernelActor, OPTIMIZER: OptimizerActor, CHECKPOINT: Checkpoin
 _SUSPECT_SECONDS = 2
 _STOPPED_SECONDS = 5
 _RETRY_START_SECONDS = 10
+_EXIT_SECONDS = 3
 _BIRTH_SECONDS = 180
 # Loading a large model sends no heartbeat.
 _LOADING_SECONDS = 1800
@@ -92,7 +93,8 @@ class Crew:
         processes = [
             process for member in self._roster.members.values() if (process := self._process(member))
         ]
-        for process in processes:
+        # Ray is given a moment first, or it would report their deaths to the host app as failures.
+        for process in psutil.wait_procs(processes, timeout=_EXIT_SECONDS)[1]:
             with contextlib.suppress(psutil.Error):
                 process.kill()
 
