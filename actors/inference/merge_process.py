@@ -6,9 +6,9 @@ It is a process of its own so that the second model's memory is given back, and 
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
-
-import msgpack
+from typing import IO
 
 from afterturn.actors.inference import cpu
 from afterturn.actors.runtime.service import failure
@@ -35,10 +35,25 @@ def merge(request: Merge) -> Merged:
     return Merged(survived=survived, probed=finish(probe(written, [], request.exam)))
 
 
+def framed(message: wire.Message) -> Iterator[bytes | memoryview]:
+    """Each frame after its length, and then a length of -1."""
+    for frame in wire.encode(message):
+        yield len(frame).to_bytes(8, signed=True)
+        yield memoryview(frame)
+    yield (-1).to_bytes(8, signed=True)
+
+
+def receive(stream: IO[bytes]) -> wire.Message:
+    frames = []
+    while (length := stream.read(8)) and (size := int.from_bytes(length, signed=True)) >= 0:
+        frames.append(stream.read(size))
+    return wire.decode(frames)[0]
+
+
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # libraries print
-    request, _ = wire.decode(next(msgpack.Unpacker(sys.stdin.buffer.raw, max_buffer_size=0)))  # type: ignore
+    request = receive(sys.stdin.buffer)
     assert isinstance(request, Merge)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
@@ -46,7 +61,7 @@ def main() -> None:
     except Exception as error:  # the parent is told, whatever it is
         answer = failure(error)
     with answers:
-        answers.write(msgpack.packb([memoryview(frame) for frame in wire.encode(answer)]))
+        answers.writelines(framed(answer))
 
 
 def _end_with_parent() -> None:

@@ -15,6 +15,8 @@ from afterturn.schemas.messages.exchange import Exam, Probed
 
 _REPLY_TOKENS = 24
 _REPLIES_AT_ONCE = 16
+# Bounds the memory of a long answer's logits.
+_CHUNK = 128
 
 
 def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None, None, Probed]:
@@ -33,8 +35,16 @@ def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None,
 def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> Generator[None, None, bool]:
     prompt, answer = base.template.prompt(example.prompt), base.template.answer(example.answer or "")
     cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
-    logits = base.network.logits(mx.array([[prompt[-1], *answer[:-1]]]), cache, Pass(frozen=loras))
-    return bool(np.asarray(logits[0].astype(mx.float32)).argmax(axis=-1).tolist() == answer)
+    inputs = [prompt[-1], *answer[:-1]]
+    for start in range(0, len(answer), _CHUNK):
+        logits = base.network.logits(mx.array([inputs[start : start + _CHUNK]]), cache, Pass(frozen=loras))
+        if (
+            np.asarray(logits[0].astype(mx.float32)).argmax(axis=-1).tolist()
+            != answer[start : start + _CHUNK]
+        ):
+            return False
+        yield
+    return True
 
 
 def _replies(

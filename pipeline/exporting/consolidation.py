@@ -34,8 +34,9 @@ _LEARNING_RATE = 4e-3
 _WARM_UP_STEPS = 5
 # The chance of a lesson to be in a step goes with its last loss, held between these.
 _LOSS_RANGE = (0.15, 3.0)
-_REWORDED_SHARE = 0.25
-_REPAIR_ROUNDS = 3
+# The chance of each other wording to stand in for the taught one, and of any of them.
+_REWORDED_SHARE, _MOST_REWORDED = 0.25, 0.6
+_REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
 _REPAIR_PACE = 0.3
 _MAX_SKIPS = 5
 
@@ -84,13 +85,14 @@ class Consolidation:
         self._skips = 0
 
     async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
+        """After `steps`, it goes on gently for as long again while any lesson is wrong."""
         for step in range(steps):
             await self._step(min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)))
             on_step(step + 1)
         for _ in range(_REPAIR_ROUNDS):
             if not await self._count_wrong():
                 return
-            for _ in range(math.ceil(steps / 10)):
+            for _ in range(max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS)):
                 await self._step(_REPAIR_PACE)
 
     async def _step(self, pace: float) -> None:
@@ -115,7 +117,7 @@ class Consolidation:
 
     def _wording(self, index: int) -> Example:
         taught, *others = self._wordings[index]
-        if others and self._random.random() < max(_REWORDED_SHARE, 1 - 1 / len(others)):
+        if others and self._random.random() < min(_REWORDED_SHARE * len(others), _MOST_REWORDED):
             return others[self._random.integers(len(others))]
         return taught
 
@@ -135,8 +137,12 @@ def _need(score: Score) -> float:
 
 def _wordings(lesson: Lesson) -> list[Example]:
     """As taught, then reworded. A dialogue has all its turns."""
-    examples = expand(lesson).examples
-    return examples if lesson.messages else [examples[0], examples[-1]]
+    material = expand(lesson)
+    if lesson.messages:
+        return material.examples
+    taught, *_, casual = material.examples
+    prompts = ([Turn(role="user", content=question)] for question in material.cue.questions[1:])
+    return [taught, casual, *(Example(prompt=prompt, answer=taught.answer) for prompt in prompts)]
 
 
 def _unless_taught(pool: Sequence[Example], wordings: Sequence[Sequence[Example]]) -> list[Example]:

@@ -50,8 +50,9 @@ class Export:
         body, served = self._body, await self._settled()
         lessons = await self._find(ids=sorted({each for entry in served.entries for each in entry.lessons}))
         gated = any(not entry.always for entry in served.entries)
-        wanted = (gated or body.shapes_consolidation) if body.consolidate is None else body.consolidate
-        consolidated = wanted and bool(lessons)
+        consolidated = (gated or body.shapes_consolidation) if body.consolidate is None else body.consolidate
+        if consolidated and not lessons:
+            raise InvalidInput(f"adapter {self._adapter} has no lessons to consolidate")
         parts = await self._parts(served, lessons if consolidated else [])
         measures = await asyncio.to_thread(Measures.of, lessons)
         probed, survived = await self._write(folder, parts, measures)

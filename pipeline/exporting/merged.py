@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-import msgpack
-
+from afterturn.actors.inference import merge_process
 from afterturn.pipeline.formats.model import Model, plain_name
-from afterturn.schemas import wire
 from afterturn.schemas.errors import AfterturnError, InvalidInput, error_from_code
 from afterturn.schemas.messages.control import Failure
 from afterturn.schemas.messages.exchange import Merge, Merged, Weights
@@ -29,7 +28,7 @@ def stored_names(parts: Sequence[Weights], model: Model) -> dict[str, str]:
 async def merge(request: Merge) -> Merged:
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "afterturn.actors.inference.merge_process"),
+        *(sys.executable, "-P", "-m", merge_process.__name__),
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
@@ -39,7 +38,7 @@ async def merge(request: Merge) -> Merged:
     assert child.stdin and child.stdout and child.stderr
     try:
         # Its input stays open, and it ends when that closes, so it cannot outlive the pipeline.
-        child.stdin.write(msgpack.packb([memoryview(frame) for frame in wire.encode(request)]))
+        child.stdin.writelines(merge_process.framed(request))
         data, log = await asyncio.gather(child.stdout.read(), child.stderr.read())
     except BaseException:
         with contextlib.suppress(ProcessLookupError):
@@ -51,7 +50,7 @@ async def merge(request: Merge) -> Merged:
     if child.returncode:
         last = log.decode(errors="replace").strip().rpartition("\n")[2] or "it may have run out of memory"
         raise AfterturnError(f"the merging process ended with status {child.returncode}: {last}")
-    answer, _ = wire.decode(msgpack.unpackb(data))
+    answer = merge_process.receive(io.BytesIO(data))
     if isinstance(answer, Failure):
         raise error_from_code(answer.code, answer.message)
     assert isinstance(answer, Merged)

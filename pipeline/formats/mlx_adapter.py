@@ -31,7 +31,7 @@ class _Settings(BaseModel):
 
 
 def read(config: Path, tensors: Path, model: Model) -> list[Pair]:
-    if (kind := str(files.read_json(config).get("fine_tune_type") or "lora")) != "lora":
+    if (kind := str(files.read_json(config).get("fine_tune_type") or "lora").strip().lower()) != "lora":
         raise InvalidInput(f"unsupported variant: {_VARIANTS.get(kind, kind)} (fine_tune_type in {CONFIG})")
     settings = files.read_settings(config, _Settings)
     lora = settings.lora_parameters

@@ -109,7 +109,7 @@ def _module(site: Site, model: Model) -> str:
 def _refuse_variants(values: Mapping[str, Any]) -> None:
     start = str(values.get("init_lora_weights"))
     found = {key: name for key, name in _VARIANTS.items() if values.get(key)}
-    if str(values.get("peft_type", "LORA")).upper() != "LORA":
+    if str(values.get("peft_type") or "LORA").strip().upper() != "LORA":
         found = {"peft_type": str(values["peft_type"])}
     elif values.get("task_type") not in (None, "CAUSAL_LM"):
         found = {"task_type": f"an adapter for {values['task_type']}"}

@@ -1,5 +1,7 @@
 """Export and import through the real actors, the client and the commands."""
 
+import asyncio
+import contextlib
 import json
 
 import mlx_lm
@@ -7,15 +9,21 @@ import numpy as np
 import pytest
 
 from afterturn.actors.inference.loss import log_softmax
-from afterturn.pipeline import AfterturnError, InvalidInput
+from afterturn.pipeline import AfterturnError, InvalidInput, Pipeline
 from afterturn.pipeline.formats import mlx_adapter, peft_adapter
+from afterturn.pipeline.launcher.launcher import Launcher
+from afterturn.pipeline.launcher.options import Options
+from afterturn.pipeline.settings import load_config
+from afterturn.schemas.lora import LoraSpec, Tensor
+from afterturn.schemas.messages.storage import Changed, Import
+from afterturn.schemas.versions import BlockState
 from benchmarks import llama_cpp
 from tests.adapters import described, mlx_logits, random_lora
 from tests.support import FACTS, afterturn, as_lessons, eventually
 
 THREE = dict(list(FACTS.items())[:3])
 # A tiny model with random weights needs more room than a real one.
-ROOMY = {"targets": ["all"], "steps": 60}
+ROOMY = {"targets": ["all"], "layers": 2}
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +91,25 @@ def test_requantizing_that_erases_an_adapter_fails(launch, tiny_model, tmp_path)
         adapter.export(tmp_path / "out", "merged", dtype="quantized")
     assert not (tmp_path / "out").exists()
     assert adapter.export(tmp_path / "out", "merged").survived > 0.99
+
+
+def test_only_merged_holds_full_fine_tuning(pipeline, tiny_model, tmp_path):
+    extras = [Tensor(name="model.layers.1.mlp.up_proj.weight", shape=[160, 64], layer=1)]
+    spec = LoraSpec(sites=[], rank=1, scale=1, reach="all", method="full", extras=extras)
+    weights = np.random.default_rng(0).standard_normal(spec.size).astype(np.float32) / 8
+    state = BlockState(
+        spec=spec, weights=weights, first_moment=0 * weights, second_moment=0 * weights, steps=0
+    )
+    options = Options(home=str(tmp_path / "home"), model=str(tiny_model()), config=load_config({}))
+    with contextlib.closing(Launcher(options, print)) as launcher, Pipeline.connect(options.home) as client:
+        stored = launcher.core.link.store(Import(adapter="tuned", state=state), Changed)
+        asyncio.run_coroutine_threadsafe(stored, launcher.loop).result()
+        adapter = client.adapter("tuned")
+        adapter.teach_many(as_lessons(THREE)).result()
+        with pytest.raises(InvalidInput, match="gguf format cannot hold full fine-tuning"):
+            adapter.export(tmp_path / "out", "gguf")
+        adapter.export(tmp_path / "out", "merged", **ROOMY)
+    assert stock_answers(tmp_path / "out") == list(THREE.values())
 
 
 def test_teaching_goes_on_from_an_import(adapter, foreign, http, tiny_model, tmp_path):

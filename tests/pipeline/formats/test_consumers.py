@@ -9,6 +9,8 @@ import pytest
 
 from afterturn.actors.inference.loss import log_softmax
 from afterturn.pipeline.formats import gguf_adapter, mlx_adapter, peft_adapter, recognition
+from afterturn.pipeline.formats.files import read_tensors
+from afterturn.pipeline.formats.model import Model
 from afterturn.pipeline.formats.pairs import joined, pairs_of
 from benchmarks import llama_cpp
 from tests import tiny
@@ -59,6 +61,38 @@ def test_peft_gives_our_logits(kind, choice, peft, tiny_model, tmp_path):
     assert np.array_equal(
         our_logits(folder, recognition.read(tmp_path, model).weights), our_logits(folder, lora)
     )
+
+
+@pytest.mark.parametrize(("kind", "nested"), [("qwen3_5", "qwen3_5"), ("gemma3", "gemma3"), ("gemma4", None)])
+def test_peft_finds_every_tensor_in_other_architectures(kind, nested, peft, tiny_model, tmp_path):
+    """Published checkpoints of the first two nest the text model beside a vision tower."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    model = described(tiny_model(kind))
+    config = dict(model.config)
+    if kind == "gemma4":  # transformers does not derive these from the pattern
+        config["layer_types"] = ["sliding_attention", "full_attention"] * 3
+    if nested:
+        vision = {
+            "hidden_size": 32,
+            "intermediate_size": 32,
+            "num_hidden_layers": 4,
+            "num_attention_heads": 2,
+        }
+        text = config | {"model_type": f"{nested}_text", "linear_conv_kernel_dim": 4}
+        config = {"model_type": nested, "text_config": text, "vision_config": vision}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    model = Model(model.identity, tmp_path, model.sites)
+    lora = random_lora([site for site in model.sites if not site.name.endswith(("k_proj", "v_proj"))])
+    peft_adapter.write(tmp_path, lora, model)
+    built = AutoConfig.from_pretrained(tmp_path)
+    built = AutoModelForCausalLM.from_config(built.text_config if kind == "qwen3_5" else built)
+    loaded = peft.get_peft_model_state_dict(
+        peft.PeftModel.from_pretrained(built, tmp_path), save_embedding_layers=False
+    )
+    written = read_tensors(tmp_path / peft_adapter.TENSORS)
+    assert loaded.keys() == written.keys()
+    assert all(np.array_equal(loaded[name], tensor) for name, tensor in written.items())
 
 
 def test_joined_loras_give_the_logits_of_their_sum(tiny_model):
