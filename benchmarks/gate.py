@@ -13,11 +13,9 @@ from pathlib import Path
 
 import gate_cases
 import numpy as np
-import orjson
-from gate_cases import DATA, Case, Suite, chat
+from gate_cases import Suite, chat
 
 from afterturn.actors.inference.gate import Encoder, Gate
-from afterturn.pipeline import language
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Cue, Turn
 
@@ -49,35 +47,11 @@ SETTINGS: dict[str, Setting] = {
 }
 
 
-def everyday(path: Path) -> list[Suite]:
-    cases, told, followed = orjson.loads(path.read_bytes()), Suite(), Suite()
-
-    def holding(suite: Suite, value: str) -> set[int]:
-        return {cue.lesson for cue in suite.cues if value.lower() in cue.answer.lower()}
-
-    for case in cases["statements"]:
-        told.teach(*language.drafts_from_turn(chat(case["say"])))
-    told.cases += [
-        Case("reworded", chat(case["ask"]), holding(told, case["value"]) or {0})
-        for case in cases["statements"]
-    ]
-    for row, key in (("near miss", "near_misses"), ("on a taught topic", "general")):
-        told.cases += [Case(row, chat(case["ask"]), set()) for case in cases[key]]
-    for case in cases["follow_ups"]:
-        said = [text for statement in case["say"] for text in (statement, "I see.")]
-        for end in range(1, len(said), 2):
-            followed.teach(*language.drafts_from_turn(chat(*said[:end])))
-    for case in cases["follow_ups"]:
-        right = holding(followed, case["value"]) or {0}
-        followed.cases.append(Case("follow-up", chat(case["first"], "I see.", case["then"]), right))
-    return [told, followed]
-
-
 def groups(data: Path) -> Iterator[tuple[str, list[Suite]]]:
     unseen = "gate_unseen_world.txt"
     yield "zsRE, 100 lessons", [gate_cases.zsre(data, range(100), range(100, 500), unseen)]
     yield "zsRE, 500 lessons", [gate_cases.zsre(data, range(500), range(0), unseen)]
-    yield "everyday_dev.json", everyday(DATA / "everyday_dev.json")
+    yield "gate_tuning.txt, as questions", gate_cases.users("gate_tuning.txt", as_questions=True)
     yield "gate_tuning.txt", gate_cases.users("gate_tuning.txt")
     yield "gate_unseen.txt", gate_cases.users("gate_unseen.txt", world=unseen)
     yield unseen, [gate_cases.news(unseen)]

@@ -2,7 +2,8 @@
 
 python benchmarks/gate_fit.py --data FOLDER
 
-It reads the first 500 zsRE records, and the model-written gate_cases.txt and gate_world.txt.
+It reads the first 500 zsRE records, and the model-written gate_cases.txt, gate_world.txt, gate_chat.txt
+and everyday_dev*.json.
 """
 
 import argparse
@@ -10,6 +11,7 @@ from importlib import resources
 from pathlib import Path
 
 import gate_cases
+import gate_everyday
 import numpy as np
 import orjson
 from gate_cases import Suite
@@ -21,16 +23,25 @@ from afterturn.schemas.config import Config
 SHARED_PENALTY, OWN_PENALTY = 0.3, 1.0
 # Added to the fitted weights. The base model cannot answer what users ask of their own lives, so there a
 # gate that opens wrongly costs less than one that stays closed.
-LEANING = {"personal": {"bias": 0.8, "about_own": 1.2, "wants_other": -0.6}, "world": {"bias": 1.3}}
+LEANING = {
+    "personal": {"bias": 0.8, "about_own": 1.2, "recalls": 2.0, "wants_other": -1.2},
+    "world": {"bias": 1.3},
+}
 # These may only count for a lesson, and all others only against it, whatever the cases happen to suggest.
 FAVOURABLE = {
     *("cosine", "mean_cosine", "question_covered", "nothing_extra", "topic_covered", "name_shared", "named"),
-    *("aspect_shared", "wants_same", "about_own"),
+    *("aspect_shared", "wants_same", "about_own", "recalls", "adds_value", "subject_shared", "rarest_shared"),
+    *("statement_cosine", "definite"),
 }
 
 
-def suites(data: Path) -> list[Suite]:
+def suites(data: Path, encoder: Encoder) -> list[Suite]:
+    files = sorted(gate_cases.DATA.glob("everyday_dev*.json"))
+    everyday = [gate_everyday.suite(orjson.loads(file.read_bytes()), encoder) for file in files]
+    for suite in everyday:
+        suite.cases += gate_cases.general_questions("gate_chat.txt")
     return [
+        *everyday,
         gate_cases.zsre(data, range(250), range(250, 500)),
         gate_cases.zsre(data, range(250, 500), range(250)),
         gate_cases.news(),
@@ -92,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds facts/zsre_1000.json")
     encoder = Encoder(Config().encoder)
-    rows = [row for suite in suites(parser.parse_args().data) for row in examples(suite, encoder)]
+    rows = [row for suite in suites(parser.parse_args().data, encoder) for row in examples(suite, encoder)]
     target = Path(str(resources.files("afterturn.actors.inference.gate").joinpath("weights.json")))
     target.write_bytes(orjson.dumps(fit(rows), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
     print(f"fitted to {len(rows)} pairs of a question and a lesson")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from afterturn.pipeline.language.clauses import is_noun_phrase, parse
 from afterturn.pipeline.language.context import Context, Told
 from afterturn.pipeline.language.corrections import Correction, may_change
+from afterturn.pipeline.language.implication import implied_value, restates
 from afterturn.pipeline.language.lexicon import (
     ROLES,
     content,
@@ -71,8 +72,17 @@ def amend(said: list[Told], correction: Correction, context: Context) -> list[To
         value = content(loose.clause.words if loose.clause else [])
         said = [loose, *(each for each in said if each.clause and not content(each.clause.rest) & value)]
         affirmed = [loose]
+    if not affirmed and (implied := _amend_by_implication(said, correction, context)):
+        return implied
     # Once the new value is known, a denial of the old one would only keep it alive.
     return [each for each in said if not (affirmed and each.clause and each.clause.negated and each.replaced)]
+
+
+def restate(said: list[Told], context: Context) -> list[Told]:
+    """Saying an answer back with another ending corrects it, with no need for a "no"."""
+    answers = context.at_issue if context.question else []
+    olds = [next((old for old in answers if restates(new.clause, old.clause)), None) for new in said]
+    return [_replacing(new, old, context) if old else new for new, old in zip(said, olds, strict=True)]
 
 
 def _answer_in_full(correction: Correction, context: Context) -> Told | None:
@@ -104,6 +114,16 @@ def _amend_loosely(correction: Correction, context: Context) -> Told | None:
         ):
             return amend_value(replace(correction, value=value), Context([told], None, 1))
     return None
+
+
+def _amend_by_implication(said: list[Told], correction: Correction, context: Context) -> list[Told]:
+    """Such as "nah, I cancelled that, I use Deezer": the last thing said takes the old value's place."""
+    for told in context.at_issue[:1] if context.question else context.at_issue[::-1]:
+        if told.clause and (value := implied_value(correction, told.clause, bool(context.question))):
+            amended = amend_value(replace(correction, value=value), Context([told], None, 1))
+            denials = [each for each in said if each.clause and each.clause.negated and not each.replaced]
+            return [_replacing(amended, told, context), *denials] if amended else []
+    return []
 
 
 def _amend_one(new: Told, correction: Correction, context: Context) -> Told:

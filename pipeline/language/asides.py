@@ -1,6 +1,5 @@
 """The further facts that one clause can carry: remarks, relative clauses and pairs of objects."""
 
-import re
 from dataclasses import replace
 
 from afterturn.pipeline.language import verbs
@@ -22,12 +21,6 @@ from afterturn.pipeline.language.lexicon import (
 )
 from afterturn.pipeline.language.subjects import subject_of
 
-_WITHOUT_SUBJECT = re.compile(
-    r"(?:just |finally |recently )?(?:(?:got|bought|adopted|started) an? |moved to |grew up in |turned \d)",
-    re.I,
-)
-_NAMED = re.compile(r"\ban? ([a-z]+) (?:named|called) ([A-Z][\w-]*)")
-
 
 def is_predicate(words: Words) -> bool:
     """Whether the words go on from an earlier subject, as in "... and works at Volvo"."""
@@ -46,14 +39,34 @@ def is_predicate(words: Words) -> bool:
 
 def without_remarks(words: Words) -> tuple[Words, list[Clause]]:
     """Takes out what interrupts a subject: "my sister, who is a nurse, ..." or "Ana (my sister) ..."."""
+    for at in range(2, len(words) - 3):
+        opens = key(words[at - 1]) in ("and", "but", "so") or words[at - 1].endswith(",")
+        if (
+            opens
+            and key(words[at]) in ("my", "our")
+            and (later := _opening_remark(words[at:]))[0] != words[at:]
+        ):
+            return [*words[:at], *later[0]], later[1]
+    return _opening_remark(words)
+
+
+def _opening_remark(words: Words) -> tuple[Words, list[Clause]]:
     start = next(
         (at for at in range(1, min(6, len(words))) if words[at - 1][-1] == "," or words[at][0] == "("), 0
     )
-    end = next((at + 1 for at in range(start, len(words)) if words[at][-1] in ",)"), 0)
+    closing = ")" if words[start:] and words[start][0] == "(" else ",)"
+    end = next(
+        (
+            at + 1
+            for at in range(start, len(words))
+            if words[at].rstrip(",")[-1:] == ")" or words[at][-1] in closing
+        ),
+        0,
+    )
     if not start or not end or not is_predicate(words[end:]):
         return words, []
     subject = [*words[: start - 1], words[start - 1].rstrip(",")]
-    remark = " ".join(words[start:end]).strip("(),").split()
+    remark = " ".join(words[start:end]).strip("(),").partition(",")[0].split()
     if not remark or parse(subject) or not is_noun_phrase(subject):
         return words, []
     for described, name in ((subject, remark), (remark, subject)):
@@ -85,7 +98,8 @@ def separated(clause: Clause) -> list[Clause]:
         denying = clause.negated and word in ("only", "just")
         if plain and not denying and ((comma and commenting) or (rest[at][0] == "(" and rest[-1][-1] == ")")):
             return [first]
-        if word == "so" and found[at + 1] in ("no", "please", "don't", "nothing"):
+        trailing = word in ("so", "because") and plain and 1 < at < len(rest) - 3
+        if trailing or (word == "so" and found[at + 1] in ("no", "please", "don't", "nothing")):
             return [first]
         if (
             clause.verb == "be"
@@ -97,7 +111,11 @@ def separated(clause: Clause) -> list[Clause]:
             return (
                 [clause] if plain or clause.negated else [first, Clause(clause.subject, [working], rest[at:])]
             )
-        if clause.negated and (word == "but" or (comma and word in ("only", "just"))):
+        if (
+            clause.negated
+            and found[0] != "anything"
+            and (word == "but" or (comma and word in ("only", "just")))
+        ):
             return [first, _affirmed(clause, rest[at + 1 :])]
         # "Postgres for billing and Redis for caching", or "a dog named Rex and a cat named Miso".
         links = (PREPOSITIONS - {"of"}) | {"named", "called"}
@@ -115,33 +133,3 @@ def separated(clause: Clause) -> list[Clause]:
 def _affirmed(clause: Clause, rest: Words) -> Clause:
     chain = [word for word in clause.chain if word not in verbs.DO] or clause.chain
     return Clause(clause.subject, [verbs.third_person(chain[0])] if "does" in clause.chain else chain, rest)
-
-
-def plainly(words: Words) -> Words:
-    """Rewrites the few idioms that have no proper subject."""
-    text = " ".join(words)
-    if called := re.fullmatch(
-        r"(?i:(?:please |just |you can |every.{3,15} |my friends )?calls? me) ([A-Z]\w+)", text
-    ):
-        return ["I", "am", "called", called[1]]
-    placed = r"there(?:'?s| is) an? (.{1,40}?) ((?:in|under|behind|inside|beside|next to) (?:the|my|our) .+)"
-    if (there := re.fullmatch(placed, text, re.IGNORECASE)) and there[1].split()[-1] not in LISTS[
-        "passing things"
-    ]:
-        return f"the {there[1]} is {there[2]}".split()
-    if calling := re.fullmatch(
-        r"(?i:(?:i|we) (?:call|called|named) )((?:my|our|the) [a-z' -]+?) ([A-Z].*)", text
-    ):
-        return f"{calling[1]} is called {calling[2]}".split()
-    if _WITHOUT_SUBJECT.match(text):
-        return ["I", words[0].lower(), *words[1:]]
-    text = re.sub(
-        r"^(?:my|our) \w+ (?:says|said|told me)(?: that)? (?=(?:i|i'm|my|we|our) )", "", text, flags=re.I
-    )
-    return re.sub(r"^(my fav.{1,40}) (?:has|have|has got) to be ", r"\1 is ", text, flags=re.I).split()
-
-
-def pets_in(fragment: str) -> list[Clause]:
-    """For a list with no verb, as in "full house here: two kids and a tortoise named Brisket"."""
-    pets = [(kind, name) for kind, name in _NAMED.findall(fragment) if kind in LISTS["pets"]]
-    return [Clause(["my", kind], ["is", "called"], [name]) for kind, name in pets]

@@ -24,6 +24,9 @@ from afterturn.pipeline.language.lexicon import (
 _LONGEST_SUBJECT = 12
 _CONTRACTED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would", "s": "is"}
 _UNMARKED = {"im": "I'm", "ive": "I've", "shes": "she's", "hes": "he's", "its": "it's", "thats": "that's"}
+_AFTER_AUXILIARY = frozenset(
+    {"not", "also", "actually", "now", "still", "definitely", "currently", "usually"}
+)
 _NEW_CLAUSE = LISTS["subordinators"] | PRONOUNS | {"and", "but", "so"}
 
 
@@ -71,7 +74,7 @@ def parse(words: Words) -> Clause | None:
     while (following := _next_verb(words, end)) is not None:
         end = following + 1
     while verbs.is_auxiliary(words[end - 1]) or key(words[end - 1]) in ADVERBS:
-        if keys(words[end : end + 1]) not in (["not"], ["also"], ["actually"], ["now"], ["still"]):
+        if not _AFTER_AUXILIARY.intersection(keys(words[end : end + 1])):
             break
         end += 1
     return Clause(words[:start], words[start:end], words[end:]) if is_noun_phrase(words[:start]) else None

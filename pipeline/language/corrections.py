@@ -32,6 +32,8 @@ class Correction:
     # Whether the user said that something was wrong, and not only that something is new.
     outright: bool
     says_now: bool
+    # Whether they said so in as many words, which "actually" or "sorry" does not.
+    denies: bool
 
 
 def may_correct(text: str) -> bool:
@@ -50,7 +52,7 @@ def read_correction(message: str) -> Correction | None:
     text = " ".join(message.replace("\u2019", "'").split())
     mark = markers.MARKS.match(text)
     first, *others = split_sentences(text[mark.end() if mark else 0 :]) or [""]
-    said, old = without_asides(re.sub(r"^\*|\*$| sorry\W*$", "", first)), list[str]()
+    said, old = without_asides(re.sub(r"^\*|\*$|,? (?:sorry|[iI] meant?)\W*$", "", first)), list[str]()
     contrast = markers.DENIED_FIRST.fullmatch(said) or markers.DENIED_LAST.fullmatch(said)
     if contrast and _is_whole(contrast["new"]):
         said, old = without_asides(contrast["new"]), contrast["old"].split()
@@ -78,6 +80,7 @@ def read_correction(message: str) -> Correction | None:
         rephrases,
         outright,
         bool(re.search(rf"\b(?:{markers.LATELY})\b", text, re.I)),
+        bool(mark and not markers.HESITATES.fullmatch(mark[0])),
     )
 
 

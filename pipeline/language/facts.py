@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from afterturn.pipeline.language import verbs
-from afterturn.pipeline.language.asides import is_predicate, pets_in, plainly, separated, without_remarks
+from afterturn.pipeline.language.asides import is_predicate, separated, without_remarks
 from afterturn.pipeline.language.clauses import Clause, parse
+from afterturn.pipeline.language.idioms import introductions_in, pets_in, plainly
+from afterturn.pipeline.language.informal import with_speaker
 from afterturn.pipeline.language.lexicon import (
     DETERMINERS,
     FIRST_PERSON,
+    FUNCTION_WORDS,
     LISTS,
     PREPOSITIONS,
     PRONOUNS,
@@ -26,7 +29,7 @@ LONGEST_SENTENCE = 90
 _DASHES = frozenset({"-", "--", "\u2013", "\u2014"})
 _JOINERS = _DASHES | {"and", "&", "but", "so", "because", "cause", "cuz", "although", "though", "while"}
 _JOINERS |= {"plus", "whereas", "btw", "lol", "also"}
-_FRONTED = {"every", "last", "each", "back", "when", "tomorrow", "yesterday", "today"}
+_FRONTED = {"every", "last", "each", "back", "when", "since", "tomorrow", "yesterday", "today"}
 _CONDITIONS = frozenset({"if", "unless", "whether", "maybe", "perhaps", "hopefully", "provided", "assuming"})
 
 
@@ -36,6 +39,7 @@ def clauses_of(sentence: str) -> list[Clause]:
     if len(words) > LONGEST_SENTENCE:
         return []
     asked = sentence.endswith("?")
+    words = list(words if asked and "," not in sentence else with_speaker(words))
     # "Did I mention that ...?" and "can you remember that ...?" only look like questions.
     polite = is_question(sentence.split()) and not is_question(words)
     main, remarks = without_remarks(words)
@@ -44,13 +48,22 @@ def clauses_of(sentence: str) -> list[Clause]:
         part = plainly(without_asides(" ".join(said).rstrip("?")).split())
         if _CONDITIONS.intersection(keys(part)):
             break
-        if not part or (asked and not polite and index == len(parts) - 1) or is_question(part):
+        goes_on = (
+            bool(found) and not asked and is_predicate(part) and key(part[1]) not in ("the", "my", "our")
+        )
+        if (
+            not part
+            or (asked and not polite and index == len(parts) - 1)
+            or (is_question(part) and not goes_on)
+        ):
             continue
         if found and is_predicate(part):
             part = [*_carried(found[-1], part), *part]
-        if clause := _parse_fronted(part):
+        if clause := _parse_fronted(part) or _parse_late(part):
             found += separated(_completed(clause, found[-1]) if found else clause)
 
+    if not found and not _CONDITIONS.intersection(keys(words)):
+        found += introductions_in(" ".join(words))
     listed = not found or (":" in sentence and not any(map(possession, found)))
     if listed and not asked and not LISTS["commands"].intersection(keys(words)):
         found += pets_in(" ".join(words))
@@ -127,12 +140,29 @@ def _carried(clause: Clause, part: Words) -> Words:
     return [*clause.subject, *clause.verbs[:1]] if passive else clause.subject
 
 
+def _parse_late(words: Words) -> Clause | None:
+    """For a part that opens with chatter that no list has, or lacks its subject."""
+    for at, word in enumerate(keys(words[:5])):
+        if at and word in ("my", "our", "i", "i'm", "im", "we"):
+            return parse(words[at:])
+        if word in FUNCTION_WORDS | LISTS["commands"] or verbs.is_known(word):
+            break
+    return parse(with_speaker(words))
+
+
 def _parse_fronted(words: Words) -> Clause | None:
     """Moves an opening such as "on Mondays" to the end."""
     if words and key(words[0]) in PREPOSITIONS | _FRONTED:
         for at in range(1 if key(words[0]) in LISTS["passing times"] else 2, min(7, len(words))):
-            opens = key(words[at]) in PRONOUNS | {"my", "our", "i'm"} or words[at - 1].endswith(",")
-            if opens and (at > 3 or key(words[0]) != "when") and (clause := parse(words[at:])):
+            opens = key(words[at]) in PRONOUNS | {"my", "our", "i'm", "i've", "im", "ive", "we're"} or words[
+                at - 1
+            ].endswith(",")
+            if (
+                opens
+                and key(words[at - 1]) not in PREPOSITIONS
+                and (at > 3 or key(words[0]) != "when")
+                and (clause := parse(words[at:]))
+            ):
                 fronted = [words[0].lower(), *words[1 : at - 1], words[at - 1].rstrip(",")]
                 return replace(clause, rest=[*clause.rest, *fronted])
     return parse(words)

@@ -76,7 +76,7 @@ def _listed(fact: Fact, clause: Clause) -> Iterator[str]:
             return
         if keys(fact.value[:1]) == ["number"]:
             yield from _filled(["What number {be} {s}?"], subject)
-        if subject.head in ("author", "founder", "ceo", "president", "mayor", "director", "owner"):
+        if subject.head in LISTS["offices"]:
             yield from _filled(["Who {be} {s}?"], subject)
         yield from _filled(_BEING[fact.relation][: None if owned or fact.relation == "is" else 1], subject)
         yield from _reworded(subject, clause)

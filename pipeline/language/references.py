@@ -40,6 +40,8 @@ class References:
                 self._add(subject_of(phrase))
 
     def notice_clause(self, clause: Clause) -> None:
+        if keys(clause.subject) in (["i"], ["we"]) and not clause.negated:
+            self._notice_new(clause.rest)
         self.notice(clause.rest)
         if acquired := possession(clause):
             self._add(acquired)
@@ -52,8 +54,23 @@ class References:
             if subject.head != "name" and not (owner is not None and subject.head in LISTS["attributes"]):
                 self._add(replace(subject, name=given_name(clause)) if given_name(clause) else subject)
 
+    def _notice_new(self, rest: Words) -> None:
+        """After "I play in a band" there is "my band"."""
+        at = next((at for at, word in enumerate(rest[:3]) if word in ("a", "an")), None)
+        if at is not None and (phrase := _noun_phrase(["my", *rest[at + 1 : at + 4]]))[1:]:
+            self._add(Subject(phrase))
+
     def resolve(self, clause: Clause) -> Clause:
         first = key(clause.subject[0])
+        if clause.verb in ("call", "name", "christen") and keys(clause.rest[:1]) in (
+            ["him"],
+            ["her"],
+            ["it"],
+        ):
+            found = self.find("who") or self.find("it")
+            return Clause(found.description, ["is", "called"], clause.rest[1:]) if found else clause
+        if first == "we" and given_name(clause) and (found := self.find("it")):
+            return Clause(found.description, ["is", "called"], clause.rest)
         if len(clause.subject) == 1 and first in THIRD_PERSON and (found := self.find(first)):
             naming = clause.verb in ("call", "name")
             return replace(clause, subject=[*found.description, *(() if naming else found.name)])
@@ -62,15 +79,16 @@ class References:
             return replace(
                 clause, subject=[*owner, last + ("'" if first == "their" else "'s"), *clause.subject[1:]]
             )
+        if keys(clause.subject) in (["name"], ["the", "name"]) and (
+            found := self.find("who") or self.find("it")
+        ):
+            return Clause(found.description, ["is", "called"], clause.rest)
         known = next((each for each in self._mentioned if keys(each.name) == keys(clause.subject)), None)
         if known and not given_name(clause):
             return replace(clause, subject=[*known.description, *clause.subject])
-        if clause.verb in ("call", "name") and keys(clause.rest[:1]) in (["him"], ["her"], ["it"]):
-            found = self.find("who") or self.find("it")
-            return Clause(found.description, ["is", "called"], clause.rest[1:]) if found else clause
         if (
             keys(clause.rest[:1]) == ["it"]
-            and any(map(is_capitalised, clause.rest))
+            and any(map(is_capitalised, clause.words))
             and (found := self.find("it"))
         ):
             return replace(clause, rest=[*found.description, *clause.rest[1:]])
@@ -84,6 +102,11 @@ class References:
 
     def find(self, pronoun: str) -> Subject | None:
         fitting = [each for each in self._mentioned if _fits(pronoun, each)]
+        if not fitting and pronoun in ("he", "she", "they"):
+            # No list has every word for a person, and a firm is "they".
+            things = (LISTS["attributes"] - LISTS["offices"]) | LISTS["events"] | LISTS["passing things"]
+            things |= LISTS["female"] | LISTS["male"]
+            fitting = [each for each in list(self._mentioned)[:1] if each.head not in things]
         return fitting[0] if fitting else None
 
     def _add(self, subject: Subject) -> None:
@@ -114,7 +137,10 @@ def possession(clause: Clause) -> Subject | None:
     phrase = _noun_phrase([owner, *clause.rest[1:at]])
     if not phrase[1:]:
         return None
-    return Subject(phrase, _noun_phrase([owner, *clause.rest[at + 1 :]])[1:]) if at else subject_of(phrase)
+    if at:
+        return Subject(phrase, _noun_phrase([owner, *clause.rest[at + 1 :]])[1:])
+    # "An old Corolla" is not an old that is called Corolla.
+    return subject_of(phrase) if subject_of(phrase).head in ROLES else Subject(phrase)
 
 
 def _noun_phrase(words: Words) -> list[str]:
@@ -122,6 +148,7 @@ def _noun_phrase(words: Words) -> list[str]:
     for word in words[1:]:
         after_role = key(phrase[-1]) in ROLES
         verb = verbs.is_auxiliary(word) or (len(phrase) > 1 and word.islower() and verbs.is_known(word))
+        verb &= key(word) not in ("bank", "book", "shop", "store", "plant", "review", "test", "plan", "coach")
         when = key(word) in LISTS["passing times"] | {"last", "next"} and len(phrase) > 1
         if not key(word) or key(word) in FUNCTION_WORDS or verb or when:
             break

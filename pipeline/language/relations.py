@@ -143,7 +143,10 @@ def _listed(subject: Subject, clause: Clause) -> Fact | None:
 
 def _is_thing(subject: Subject) -> bool:
     people = ROLES | {"parent", "grandparent", "family", "in-law", "folk", "children", "i"}
-    return key(subject.description[0]) in DETERMINERS and not {subject.head, subject.head[:-1]} & people
+    return (
+        key(subject.description[0]) in DETERMINERS
+        and not {subject.head, subject.head.removesuffix("s")} & people
+    )
 
 
 def _being(subject: Subject, rest: Words) -> Fact:
@@ -189,7 +192,7 @@ def _being(subject: Subject, rest: Words) -> Fact:
         and not said.endswith(("ish", "an", "ch", "ese"))
     ):
         return Fact(subject, "name", rest, False)
-    if subject.head in LISTS["one person"] and found[0] in ("dr", "mr", "mrs", "ms", "prof"):
+    if rest[1:] and found[0] in ("dr", "mr", "mrs", "ms", "miss", "prof"):
         return _name(subject, rest)
     valued = is_capitalised(rest[0]) or (len(rest) == 1 and shape(rest[0]) == "number")
     return Fact(subject, "is" if valued and not animate else "", rest, True)

@@ -7,7 +7,8 @@ from afterturn.pipeline.language.lexicon import FIRST_PERSON, LISTS, PREPOSITION
 
 _LEAD_IN = re.compile(
     r"(?:(?:btw|by the way|fyi|fwiw|lol|lmao|ha(?:ha)+|oh+|ah|um+|hmm+|ugh|wow|omg|ok(?:ay)?|so|and|but"
-    r"|also|plus|anyways?|(?:hey|hi|hello)(?: there)?|yeah|yes|yep|yup|actually|honestly|tbh|p\.?s|now"
+    r"|also|plus|anyways?|(?:hey|hi|hello)(?: there)?|yeah|yes|yep|yup|actually|honestly|tbh|ngl|nah|yo"
+    r"|phew|welp|p\.?s|now"
     r"|just so you(?: know|'re aware| are aware)|so you know|for (?:the record|(?:future )?reference)"
     r"|for (?:your information|context)|(?:just a |quick )?heads[- ]up|(?:fun|random) fact|guess what"
     r"|in case (?:it matters|it helps|it comes up|you(?:'re| are| were) wondering|i forget|you need it)"
@@ -20,7 +21,7 @@ _LEAD_IN = re.compile(
     r"|unfortunately|sadly|luckily|apparently|incidentally|these days|nowadays|from now on|well|because"
     r"|(?:since|as|given|although|though)(?: that)?(?= (?:i|i'm|we|my|our) )|(?:good|big|bad|great) news"
     r"|believe it or not|long story short|in fact|to be (?:honest|clear)|one more thing|thanks|sorry"
-    r"|as of (?:today|now))(?:[\s,:;.!\u2013\u2014-]+|$))+",
+    r"|(?:all|both)(?: of)?(?= (?:my|our) )|as of (?:today|now))(?:[\s,:;.!\u2013\u2014-]+|$))+",
     re.IGNORECASE,
 )
 _TAIL = re.compile(
@@ -37,7 +38,8 @@ _CODE = re.compile(
 )
 _QUOTED = re.compile(r"[\"“][^\"“”]{20,600}[\"”]|(?<!\w)'[^'\n]{20,600}'(?!\w)")
 _MAKE_BELIEVE = re.compile(
-    r"\b(?:imagine|pretend|suppose|supposing|hypothetical(?:ly)?|role-?play|let'?s (?:say|play|assume)"
+    r"(?<!always )(?<!often )(?<!people )\b(?:imagine|pretend|suppose|supposing|hypothetical(?:ly)?"
+    r"|role-?play|let'?s (?:say|play|assume)"
     r"|what if|true or false|once upon a time|in (?:my|the|this|a) (?:story|novel|dream|scenario)|act as)\b"
     r"|^(?:say|assume) ",
     re.IGNORECASE,

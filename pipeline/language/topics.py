@@ -10,6 +10,7 @@ from afterturn.pipeline.language.clauses import Clause, is_noun_phrase, parse
 from afterturn.pipeline.language.facts import LONGEST_SENTENCE
 from afterturn.pipeline.language.lexicon import ADVERBS, LISTS, PRONOUNS, keys
 from afterturn.pipeline.language.relations import RELATIONS, Fact, fact_of
+from afterturn.pipeline.language.setting import split_setting
 from afterturn.pipeline.language.subjects import is_same, subject_of
 from afterturn.schemas.lessons import Draft
 
@@ -88,7 +89,7 @@ def supersedes(new: Draft, old: Draft) -> bool:
 
 
 def _clause(draft: Draft) -> Clause | None:
-    return parse((draft.statement or "").rstrip(".").split()[:LONGEST_SENTENCE])
+    return parse(split_setting(draft.statement or "")[0].rstrip(".").split()[:LONGEST_SENTENCE])
 
 
 def _has_borrowed_topic(draft: Draft) -> bool:

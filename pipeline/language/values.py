@@ -23,6 +23,7 @@ from afterturn.pipeline.language.sentences import is_question, split_sentences, 
 from afterturn.pipeline.language.slots import slots_of
 
 _CHANGING = LISTS["changing verbs"]
+_UNITS = {unit + s for unit in ("minute", "hour", "day", "week", "month") for s in ("", "s")}
 _NO_NAMES = LISTS["vague"] | LISTS["moods"] | LISTS["adverbs"] | LISTS["commands"] | {"yes", "yeah", "sorry"}
 
 
@@ -119,6 +120,8 @@ def _span_for(clause: Clause, value: Words) -> tuple[int, int] | None:
         if places := [at for at, word in enumerate(rest) if shape(word) in wanted]:
             end = places[-1] + 1
             halved = "clock" in sorts and keys(rest[end : end + 1]) in (["am"], ["pm"])
+            # "Ten days" takes the place of "three weeks", unit and all.
+            halved |= not shape(value[-1]) and bool(_UNITS.intersection(keys(rest[end : end + 1])))
             return places[0] if end - places[0] <= len(value) + 1 else places[-1], end + halved
     slots, start = [], 0
     for slot in slots_of(rest):

@@ -66,17 +66,20 @@ def is_worth_keeping(clause: Clause) -> bool:
         return False
     specific = any(is_capitalised(word) or shape(word) for word in clause.rest)
     about = subject_of(clause.subject)
-    if rest[:2] == ["about", "to"]:
+    if rest[:2] in (["anything", "but"], ["nothing", "but"]):
+        return is_personal(clause)
+    if rest[:2] == ["about", "to"] or rest[-1] in ("pls", "please", "plz"):
         return False
     if about.is_attribute and clause.verb == "be" and not _is_reaction(clause, strict=about.head == "day"):
         return about.head not in LISTS["passing things"] or specific or len(subject) > 2
     if subject == ["i"] and clause.verb == "be" and not specific and _is_state(rest):
         return False
     reaction = _is_reaction(clause) and not (
-        specific and rest[0] in ("everything", "out", "up", "off", "back")
+        specific and rest[0] in ("everything", "out", "up", "off", "back", "me")
     )
     # "Our deploy script" is one lasting thing, where "my script" is the task at hand.
     fleeting = about.head in LISTS["passing things"] and (len(subject) < 3 or subject[0] not in ("my", "our"))
+    fleeting |= subject[0] in ("still", "just")
     if fleeting or "one" in (about.head, rest[-1]) or reaction or _is_passing(clause, specific):
         return False
     if is_personal(clause) or specific:
@@ -95,11 +98,13 @@ def _is_state(rest: list[str]) -> bool:
     first = next((word for word in rest if word not in LISTS["degree"]), "")
     lasting = "-" in first or first in ("married", "retired", "divorced", "engaged", "adopted", "widowed")
     lasting |= first in ("scared", "terrified", "obsessed", "interested") and len(rest) > 2
+    # "On sertraline" lasts, and "on the bus" does not.
+    lasting |= first == "on" and len(rest) == 2 and rest[1] not in LISTS["passing states"] | LISTS["vague"]
     grouped = {"band", "choir", "club", "team", "diet", "shift", "shifts", "school", "charge"}.intersection(
         rest
     )
     return (first.endswith(("ed", "ing")) and not lasting) or (
-        first in ("in", "on", "at", "about") and not grouped
+        first in ("in", "on", "at", "about") and not grouped and not lasting
     )
 
 
@@ -154,7 +159,7 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
     speaker = keys(clause.subject) in (["i"], ["we"])
     if clause.verb in LISTS["passing verbs"]:
         return not (
-            clause.verb in ("see", "need", "help")
+            clause.verb in ("see", "need", "help", "want", "miss")
             and (habit or "clock" in map(shape, rest) or (specific and not speaker))
         )
     if clause.verb == "keep" and rest[0].endswith("ing"):
@@ -166,6 +171,7 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
         return not (lasting or (specific and (not speaker or "tomorrow" in rest)))
     if form == "ongoing" and not (speaker is False and subject_of(clause.subject).is_attribute):
         lasting = clause.verb in LISTS["lasting activities"] - {"get", "go", "take", "work"}
+        lasting |= "been" in clause.chain and bool({"since", "years", "months"}.intersection(rest))
         return not (specific or lasting or rest[0] in ("married", "at", "as", "for"))
     if clause.chain[0] == "will" and clause.negated and clause.verb in ("eat", "drink", "touch", "wear"):
         return False

@@ -1,6 +1,6 @@
 """A question's words set against a lesson's, and the differences that rule the lesson out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from afterturn.actors.inference.gate import lexicon
@@ -14,13 +14,25 @@ SAME, SYNONYM, BROADER, ALIKE = 1.0, 0.95, 0.9, 0.85
 class Alignment:
     def __init__(self, question: Reading, lesson: Profile) -> None:
         self.question, self.lesson = question, lesson
+        self._abbreviated = {*_initials(question, lesson.told), *_initials(lesson.told, question)}
         # How well each of the question's words is matched in the lesson.
-        self.found = {word: best_match(word, lesson.words) for word in question.words}
+        self.found = {word: self._match(word, lesson.words) for word in question.words}
         self.extra = [word for word, match in self.found.items() if match < BROADER]
 
     def echoed(self, word: Word) -> float:
         """How well one of the lesson's words is matched in the question."""
-        return best_match(word, self.question.words)
+        return self._match(word, self.question.words)
+
+    def _match(self, word: Word, others: Sequence[Word]) -> float:
+        return max(best_match(word, others), SYNONYM * (word.text in self._abbreviated))
+
+    @cached_property
+    def definite(self) -> bool:
+        """ "The contractor" is the lesson's "our contractor", unless a new name says whose it is."""
+        told = self.lesson.told
+        meant = any(best_match(word, told.subject[-1:]) == SAME for word in self.question.definite)
+        foreign = any(word.namelike > 0.9 for word in self.extra)
+        return meant and told.possessive and not (self.question.personal or foreign or self.tones)
 
     @cached_property
     def named(self) -> bool:
@@ -46,7 +58,9 @@ class Alignment:
     def indefinite(self) -> bool:
         """The lesson's "my dog" has become "a dog" or "dogs"."""
         question, lesson = self.question, self.lesson
-        plurals = {f"{word.text}s" for word in lesson.told.subject} - {word.text for word in lesson.words}
+        plurals = {f"{word.text}s" for word in lesson.told.subject[-1:]} - {
+            word.text for word in lesson.words
+        }
         taught = {word.stem for each in lesson.questions for word in each.indefinite}
         new = [word for word in question.indefinite if word.stem not in taught]
         any_one = any(best_match(word, lesson.told.subject or lesson.topic) >= SYNONYM for word in new)
@@ -79,7 +93,9 @@ class Alignment:
             # "My friend Ana" may be the Ana of a lesson that does not say who she is.
             return bool(theirs) or not self.named
         lost = any(self.echoed(word) < BROADER for word in theirs)
-        return lost and question.personal and not (self.named or self._has_value)
+        # "Who am I paired with?" may be asking for that very person.
+        sought = "person" in question.wants and "name" not in (word.text for word in question.words)
+        return lost and question.personal and not (self.named or self._has_value or sought)
 
     @property
     def _other_person(self) -> bool:
@@ -106,6 +122,20 @@ class Alignment:
     @staticmethod
     def _has_rival(words: Sequence[Word], others: Sequence[Word]) -> bool:
         return any(lexicon.are_rivals(one.senses, other.senses) for one in words for other in others)
+
+
+def _initials(short: Reading, long: Reading) -> Iterator[str]:
+    """ "PM" and "product manager", if one text has the first and the other the second."""
+    spelled = [word.text for word in long.words]
+    for word in short.words:
+        if (
+            1 < len(word.text) < 5
+            and word.text not in spelled
+            and (word.rarity > 0.9 or word.namelike == 1 or len(word.text) == 2)
+        ):
+            for at in range(len(spelled)):
+                if "".join(each[0] for each in spelled[at : at + len(word.text)]) == word.text:
+                    yield from (word.text, *spelled[at : at + len(word.text)])
 
 
 def best_match(word: Word, others: Sequence[Word]) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from afterturn.actors.inference.gate import lexicon
-from afterturn.actors.inference.gate.alignment import BROADER, SAME, Alignment
+from afterturn.actors.inference.gate.alignment import BROADER, SAME, SYNONYM, Alignment
 from afterturn.actors.inference.gate.vocabulary import Word
 from afterturn.schemas.base import Array
 
@@ -18,7 +18,9 @@ def evidence(aligned: Alignment, cosines: Array) -> Evidence:
         "cosine": nearest,
         # One vague key, such as "What do I have?", is near to too much.
         "mean_cosine": float(cosines.mean()) if aligned.lesson.is_statement else nearest,
+        "statement_cosine": float(cosines[-1]) if aligned.lesson.is_statement else nearest,
         **_of_words(aligned),
+        **_of_answer(aligned),
         **_of_subject(aligned),
         **_of_relation(aligned),
         **_of_generality(aligned),
@@ -31,6 +33,7 @@ def _of_words(aligned: Alignment) -> Evidence:
     new_names, lost_names = (sum(w.namelike for w in each if w.namelike > _NAME) for each in (extra, lacking))
     return {
         "question_covered": _share(list(found), found.__getitem__),
+        "rarest_shared": max((word.rarity for word in found if found[word] >= BROADER), default=0.0),
         "nothing_extra": not extra,
         "nothing_shared": len(extra) == len(found),
         "topic_covered": _share(topic, echoed),
@@ -43,6 +46,21 @@ def _of_words(aligned: Alignment) -> Evidence:
     }
 
 
+def _of_answer(aligned: Alignment) -> Evidence:
+    """Of two facts from one message, the one to give is the one that tells the asker something."""
+    question, lesson = aligned.question, aligned.lesson
+    if not lesson.is_statement:
+        return {"adds_value": 1.0, "adds_nothing": 0.0, "denial": 0.0}
+    known = [*lesson.told.subject, *lesson.setting]
+    added = [word for word in lesson.told.words if aligned.echoed(word) < SYNONYM and word not in known]
+    valued = [word for word in lesson.value if word not in lesson.setting]
+    return {
+        "adds_value": max((max(word.namelike, word.rarity**3) for word in added), default=0.0),
+        "adds_nothing": bool(valued) and all(aligned.echoed(word) == SAME for word in valued),
+        "denial": lesson.told.negated and not question.negated and not question.yes_or_no,
+    }
+
+
 def _of_subject(aligned: Alignment) -> Evidence:
     question, lesson, found = aligned.question, aligned.lesson, aligned.found
     lost = [1 - aligned.echoed(word) for word in lesson.told.subject if word in lesson.topic]
@@ -51,6 +69,7 @@ def _of_subject(aligned: Alignment) -> Evidence:
         "named": aligned.named,
         "thing_new": any(lexicon.is_a("thing", word.senses) for word in aligned.extra),
         "subject_new": new,
+        "subject_shared": any(found[word] >= BROADER for word in question.subject),
         # "Chess club" for "book club".
         "modifier_swapped": any(
             one in aligned.extra and head.stem == same.stem and aligned.echoed(other) < BROADER
@@ -72,6 +91,7 @@ def _of_relation(aligned: Alignment) -> Evidence:
     )
     wanted = frozenset().union(*(each.wants for each in lesson.questions))
     wanted |= {"person"} if lesson.names and lesson.told.owners else set()
+    wanted |= lesson.offers & question.wants
     return {
         "aspect_shared": not all(aspects),
         "aspect_new": bool(aspects) and all(aspects),
@@ -84,12 +104,14 @@ def _of_relation(aligned: Alignment) -> Evidence:
 
 def _of_generality(aligned: Alignment) -> Evidence:
     question, lesson, tones = aligned.question, aligned.lesson, aligned.tones
-    impersonal = lesson.told.personal and not (question.personal or aligned.named)
+    impersonal = lesson.told.personal and not (question.personal or aligned.named or aligned.definite)
     return {
         "about_own": (question.personal or aligned.named) and not tones,
+        "recalls": question.personal and not (tones or question.yes_or_no or aligned.indefinite),
+        "definite": aligned.definite,
         "impersonal": impersonal,
         "indefinite": aligned.indefinite,
-        **{f"tone_{tone}": tone in tones for tone in ("advice", "should", "how", "task")},
+        **{f"tone_{tone}": tone in tones for tone in ("advice", "should", "how", "can", "task")},
     }
 
 

@@ -23,6 +23,7 @@ _ELLIPSIS = re.compile(
 )
 _OWNED = re.compile(r"\b(?:my|our) \w+", re.IGNORECASE)
 _OWN_QUESTION = re.compile(rf"[^.?!]{{0,80}}{_OWNED.pattern}[^.?!]{{0,80}}", re.IGNORECASE)
+_ANSWERED = re.compile(r" \. Your ([\w-]+(?: [\w-]+){0,2}?)(?:'s name)? (?:is|are|was|has|[a-z]+[^s\W]s) ")
 _TOKEN = re.compile(r"\w+(?:-\w+)*|[^\w\s]")
 _READ_CHARACTERS = 600
 
@@ -40,7 +41,12 @@ def standalone(question: str, earlier: Sequence[str], vocabulary: Vocabulary) ->
     owns = said in ("his", "its", "their") or (said == "her" and bool(set(following) - FUNCTION_WORDS))
     for text in earlier:
         subjects = list(dict.fromkeys(_subjects(text[-_READ_CHARACTERS:], vocabulary, definite=True)))
-        if fitting := [subject for subject in subjects if _fits(said, subject)]:
+        # A lesson's answer opens with its subject, which no word list need know.
+        answered = [f"my {each}" for each in _ANSWERED.findall(text)[:1]]
+        answered = [
+            each for each in answered if not _RULED_OUT.get(said, frozenset()).intersection(words(each))
+        ]
+        if fitting := list(dict.fromkeys(answered + [each for each in subjects if _fits(said, each)])):
             head, tail = question[: pronoun.start()], question[pronoun.end() :]
             tail = re.sub(r"^'s\b", " is", tail)
             owned = [subject for subject in fitting if subject.startswith("my ")]

@@ -18,6 +18,7 @@ from afterturn.schemas.lessons import Cue, Turn
 
 # How many lessons are compared word by word with each question.
 _BY_VECTOR, _BY_WORDS = 6, 3
+_JUST_SAID = 4.0  # log-odds
 _UNRELATED = 0.2  # a cosine
 
 
@@ -64,7 +65,15 @@ class Gate:
             if (lesson := self._index.verbatim(text)) is not None:
                 return lesson
         scored = [(round(score(each.evidence, each.personal), 3), each.lesson) for each in self._weigh(asked)]
-        return max(scored)[1] if scored and max(scored)[0] > 0 else None
+        if not scored or max(scored)[0] <= 0:
+            return None
+        # A follow-up wants something other than the answer that it follows.
+        replied = "".join(turn.content for turn in messages[-2:-1] if turn.role == "assistant").strip()
+        return max(
+            (odds - _JUST_SAID * (self.cue(lesson).answer == replied), lesson)
+            for odds, lesson in scored
+            if odds > 0
+        )[1]
 
     def candidates(self, messages: Sequence[Turn]) -> list[Candidate]:
         """The lessons that `route` chooses among when no key is asked verbatim, with their evidence."""
@@ -75,9 +84,9 @@ class Gate:
         found, index, vocabulary = [], self._index, self._encoder.vocabulary
         for question in asked:
             vector, reading = self._encoder.encode([question.text])[0], read(question.text, vocabulary)
-            for lesson in dict(
-                index.nearest(vector, _BY_VECTOR) + index.sharing(stems(question.text), _BY_WORDS)
-            ):
+            # Any "What is the name of my ...?" is near to every other, so more of those are compared.
+            nearest = index.nearest(vector, _BY_VECTOR * (2 if reading.personal else 1))
+            for lesson in dict(nearest + index.sharing(stems(question.text), _BY_WORDS)):
                 cosines = index[lesson].vectors @ vector
                 if cosines.max() < _UNRELATED:
                     continue

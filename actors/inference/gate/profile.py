@@ -1,5 +1,6 @@
 """A lesson taken apart for comparison: whom or what it is about, and which words are only its value."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +9,16 @@ from afterturn.actors.inference.gate.vocabulary import Vocabulary, Word
 from afterturn.schemas.lessons import Cue
 
 _MAX_QUESTIONS = 12
+_SETTING = re.compile(r"\(re: ([^()]+)\)")
+# The kinds of answer that a statement can give, whatever its questions ask.
+_OFFERS = {
+    "place": re.compile(r"\b(?:in|at|from|to|near|under|behind|booked|visited) (?:the |a |my |our )?[^\W\d]"),
+    "person": re.compile(
+        r"\b(?:called|named|Dr|Mr|Mrs|Ms|mrs?|dr)\b|\b(?:is|with|by|to) [A-Z]|^(?!My|Our|The|I|We)"
+    ),
+    "amount": re.compile(r"\d"),
+    "time": re.compile(r"\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day", re.IGNORECASE),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,9 @@ class Profile:
     names: list[Word]
     words: list[Word]
     is_statement: bool
+    # What it was said about: "choir" in "We rehearse on Mondays (re: choir)".
+    setting: list[Word]
+    offers: frozenset[str]
 
     @property
     def personal(self) -> bool:
@@ -46,7 +60,13 @@ def profile(cue: Cue, vocabulary: Vocabulary, nearest_key: int) -> Profile:
     # "My sister Ana lives in Porto" also tells her name.
     naming = [vocabulary["name"]] if names and told.owners else []
     words = _distinct([*asked, *naming, *read(cue.answer, vocabulary).words, *told.words])
-    return Profile(questions, told, topic, value, _distinct(implied), names, words, bool(cue.statement))
+    statement = cue.statement or ""
+    about = " ".join(_SETTING.findall(statement)).split()
+    setting = [word for word in told.words if word.text in about]
+    offers = frozenset(kind for kind, pattern in _OFFERS.items() if statement and pattern.search(statement))
+    return Profile(
+        questions, told, topic, value, _distinct(implied), names, words, bool(statement), setting, offers
+    )
 
 
 def _distinct(words: Iterable[Word]) -> list[Word]:

@@ -6,27 +6,37 @@ from itertools import pairwise
 
 from afterturn.actors.inference.gate import lexicon
 from afterturn.actors.inference.gate.vocabulary import Vocabulary, Word
-from afterturn.actors.inference.gate.words import FIRST_PERSON, FUNCTION_WORDS, cased_words
+from afterturn.actors.inference.gate.words import (
+    AUXILIARIES,
+    FIRST_PERSON,
+    FUNCTION_WORDS,
+    QUESTION_WORDS,
+    cased_words,
+)
 
 _MAX_WORDS = 80
 _WHAT = r"\b(?:what|which) (?:is |s |was )?(?:the )?(?:\w+ )?"
 _WANTS = {
-    "place": rf"\bwhere|{_WHAT}(?:city|town|country|place|street|state|village|address|floor|location)\b",
-    "time": rf"\bwhen\b(?! (?:i|we|he|she|it|my)\b)|{_WHAT}(?:time|day|date|year|month)\b|\bbirthday\b",
+    "place": rf"\bwhere|{_WHAT}(?:city|town|country|place|street|state|village|address|floor|location"
+    r"|room|building|spot|area|island)\b",
+    "time": rf"\bwhen\b(?! (?:i|we|he|she|it|my)\b)|{_WHAT}(?:time|day|date|year|month)\b|\bbirthday\b"
+    r"|\bhow (?:long ago|far back|early|late|soon)\b",
     "person": r"\bwho(?:m|se)?\b|\bname\b|\bcalled\b",
     "age": r"\bhow old\b|\bage\b",
     "amount": r"\bhow (?:many|much)\b",
-    "length": r"\bhow (?:long|far|tall|big|heavy|high|fast)\b",
+    "length": r"\bhow (?:long|far|tall|big|heavy|high|fast)\b(?! ago| back)",
     "frequency": r"\bhow (?:often|frequently)\b",
     "colour": r"\bcolou?r\b",
     "reason": r"\bwhy\b|\bhow come\b",
 }
 _TONES = {
-    "advice": r"\b(?:recommend|suggest|tips?|ideas|advice|good|best(?! friend| man|$))\b",
+    "advice": r"\b(?:recommend|suggest|tips?|ideas|advice|good(?! at)|best(?! friend| man|$))\b",
     "should": r"\bshould\b",
     "how": r"\bhow (?:to|is|are|do|does|can|should|could|would)\b",
     "general": r"(?<!my )(?<!our )(?<! i )(?<! we )\b(?:typical|average|usual|common|popular|normal|general"
     r"|explain|world|mean|famous|history|origin|difference|benefits|symptoms|causes)(?:ly)?\b",
+    "can": r"\b(?:can|could|would) (?:i|we|my|our)\b(?! find| not| t )|\bif (?:i|we|my)\b|\bwhy\b"
+    r"|\bwrong\b|\bdo i need\b|^is it\b",
     "task": r"^(?:please )?(?:(?:can|could|would|will) you (?:please )?)?(?:write|draft|compose|translate"
     r"|summari[sz]e|make|create|plan|help|fix|suggest|recommend|generate)\b",
 }
@@ -36,10 +46,11 @@ _COURTESY = re.compile(
     r"|i (?:d like|would like|want|need) to know)\b"
 )
 _BARE_KIN = re.compile(
-    r"(?:^|(?<=\bis )|(?<=\bwas )|(?<=\bdoes )|(?<=\bdid )|(?<='s ))"
+    r"(?:^|(?<=\bis )|(?<=\bwas )|(?<=\bdoes )|(?<=\bdid )|(?<='s )|(?<=\bof )|(?<=\bfor ))"
     r"(?:m[uo]m|dad|grand(?:ma|pa|d?ad)|granny)\b",
     re.IGNORECASE,
 )
+_DENIES = re.compile(r"(?<!and )\b(?:not|t|never|dont|doesnt|didnt|cant|isnt)\b")
 _INDEFINITE = re.compile(r"\b(?:an?|some|any) (\w+)(?: (\w+))?")
 
 
@@ -53,13 +64,16 @@ class Reading:
     # The people and pets among "my ...", and the names that they, or the sentence's subject, are given.
     owners: list[Word]
     called: list[Word]
-    # What follows "a" or "some".
+    # What follows "the", and what follows "a" or "some".
+    definite: list[Word]
     indefinite: list[Word]
     wants: frozenset[str]
     tones: frozenset[str]
     personal: bool
     possessive: bool
     of_yours: bool
+    negated: bool
+    yes_or_no: bool
 
 
 def read(text: str, vocabulary: Vocabulary) -> Reading:
@@ -78,12 +92,15 @@ def read(text: str, vocabulary: Vocabulary) -> Reading:
         subject=owned or [content[word] for word in _after(("the",), lower)],
         owners=[word for word in owned if _is_being(word)],
         called=_called(lower, content),
+        definite=[content[word] for word in _after(("the",), lower)],
         indefinite=[content[word] for word in indefinite if word in content],
         wants=frozenset(kind for kind, pattern in _WANTS.items() if re.search(pattern, whole)),
         tones=frozenset(tone for tone, pattern in _TONES.items() if re.search(pattern, whole)),
         personal=bool(said & FIRST_PERSON),
         possessive=bool(said & {"my", "our", "mine", "ours"}),
         of_yours="your" in said,
+        yes_or_no=not said & QUESTION_WORDS and bool(AUXILIARIES.intersection(lower[:1])),
+        negated=bool(_DENIES.search(whole)),
     )
 
 

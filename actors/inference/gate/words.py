@@ -26,7 +26,8 @@ FUNCTION_WORDS = (
         remember recall forget forgot forgotten wonder wondering say said told mention mentioned ask quick
         question hey hi hello ok okay oh um well anyway btw sorry thanks thank kind sort type thing get got
         go goes going need want like give let happen days nowadays way whether while before after during
-        many much such something anything someone ones though together mostly these"""
+        many much such something anything someone ones though together mostly these
+        lol tbh dont doesnt didnt cant isnt usually normally always"""
     )
 )
 _SPELLED_OUT = {
@@ -37,6 +38,8 @@ _SPELLED_OUT = {
     "ur": "your",
     "pls": "please",
     "wat": "what",
+    "abt": "about",
+    "rn": "now",
 }
 _COMPOUNDS = re.compile(
     r"\b(?:(wi)-(fi)|(e)-(mail)|(co)-(\w+)|(stand)-(up)|(in)[- ](laws?))\b", re.IGNORECASE

@@ -37,6 +37,15 @@ def served(draft):
         ("Ugh, traffic was awful. I commute by tram now btw", ["I commute by tram."]),
         ("The release notes for v2 are in the wiki", ["The release notes for v2 are in the wiki."]),
         ("Just moved to Ljubljana, still unpacking.", ["I just moved to Ljubljana."]),
+        ("cant eat sesame. any lunch ideas?", ["I cant eat sesame."]),
+        ("lmaooo my tortoise is 40 n she eats chicory", ["My tortoise is 40.", "My tortoise eats chicory."]),
+        ("What I really love is Ethiopian food", ["I really love Ethiopian food."]),
+        ("I play in a band, we're called Moth", ["I play in a band.", "My band is called Moth."]),
+        ("Write a nudge to our auditor, Crane & Whitlock.", ["Our auditor is Crane & Whitlock."]),
+        (
+            "With my son at Oakmere, mornings will be chaos.",
+            ["With my son at Oakmere, mornings will be chaos."],
+        ),
         ("My son doesn't drink milk, only water", ["My son doesn't drink milk.", "My son drinks water."]),
         (
             "We use Postgres for billing and Redis for caching",
@@ -112,6 +121,13 @@ def test_only_the_trailing_user_messages_teach():
     assert drafts_from_turn(messages[:3]) == drafts_from_turn(messages[:4]) == drafts_from_turn([]) == []
 
 
+def test_a_fact_keeps_its_setting_for_the_gate_but_not_in_its_answer():
+    draft = drafts_from_turn(chat("I sing in a choir and we rehearse at Saltmarsh Hall"))[-1]
+    assert draft.statement == "We rehearse at Saltmarsh Hall (re: choir)."
+    assert phrase(draft).answer == "You rehearse at Saltmarsh Hall."
+    assert any("choir" in question for question in phrase(draft).questions)
+
+
 def test_a_pronoun_skips_people_that_it_cannot_mean():
     said = ["My sister lives in Porto", "My brother lives in Faro", "She drives a Fiat"]
     assert statements(*said) == ["My sister drives a Fiat."]
@@ -131,6 +147,10 @@ def test_a_pronoun_skips_people_that_it_cannot_mean():
         ("I work at Google >> Where do I work? >> I quit, I'm at Stripe now", "I work at Stripe."),
         ("My boss is Karen >> who is my boss >> No, Karen left. It's Dmitri now.", "My boss is Dmitri."),
         ("My son plays the oboe >> what does he play? >> he switched to the tuba", "My son plays the tuba."),
+        ("Our CDN is Akamai >> Which CDN are we on? >> That's stale, we use Fastly", "Our CDN is Fastly."),
+        ("My test is at 10:40 >> Silly me, the card says 11:10.", "My test is at 11:10."),
+        ("Our sprints last three weeks >> er, make that ten days", "Our sprints last ten days."),
+        ("I shop at Aldi >> Where do I shop? >> I shop at Booths", "I shop at Booths."),
         ("I live in Hull >> I don't live in Hull anymore, I live in York", "I live in York."),
     ],
 )
