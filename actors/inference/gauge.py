@@ -74,8 +74,8 @@ class Gauge:
         if held + needed <= self._limit:
             return None
         return InvalidInput(
-            f"a step needs about {needed / MEGABYTE:.0f} MB beside the {held / MEGABYTE:.0f} MB that the actors "
-            f"hold, and limits.memory_megabytes is {self._limit // MEGABYTE}: raise it, or shorten the lesson"
+            f"a step needs about {needed / MEGABYTE:.0f} MB, the actors hold {held / MEGABYTE:.0f} MB, "
+            f"and limits.memory_megabytes is {self._limit // MEGABYTE}: raise it, or shorten the lesson"
         )
 
     def _run(self, length: int, weights: dict[str, mx.array]) -> mx.array:

@@ -47,7 +47,8 @@ def chosen_sites(network: Network, layers: set[int], targets: list[str], section
         if not any(_matches(site, target) for site in offered):
             names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
             raise InvalidInput(
-                f"{section}.targets: {target!r} matches no projection in the chosen layers, which have: {names}"
+                f"{section}.targets: {target!r} matches no projection in the chosen layers, "
+                f"which have: {names}"
             )
     return [site for site in offered if any(_matches(site, target) for target in targets)]
 

@@ -31,7 +31,7 @@ class Lora:
     """A copy of one LoRA's weights, or another method's, on MLX's device."""
 
     def __init__(self, spec: LoraSpec, weights: Array, block: str = "") -> None:
-        # The name of the stored block that it is, and so of its content. Each copy of a candidate has its own.
+        # Names its content: a stored block, or one copy of a candidate.
         self.block = block
         self.spec = spec
         self.nbytes = weights.nbytes
@@ -106,6 +106,8 @@ class Network:
         self._pass = Pass()
         self._last_output: Any = None
         self._splits_head = False
+        # That of the layers' output, which the probe below finds.
+        self.dtype = mx.float32
         layer_paths = {id(module): path for path, module in model.named_modules()}
         self._layer_paths = [f"{layer_paths[id(layer)]}." for layer in model.layers]
         for index, layer in enumerate(model.layers):
@@ -115,7 +117,6 @@ class Network:
                     self.sites.append(_site(f"{layer_paths[id(layer)]}.{path}", index, module))
                     _tap(module, self._site_tap(self.sites[-1].name))
         self._splits_head = self._head_splits()
-        self.dtype = _states(self._last_output).dtype
 
     def layer_of(self, name: str) -> int | None:
         return next((index for index, path in enumerate(self._layer_paths) if name.startswith(path)), None)
@@ -192,6 +193,7 @@ class Network:
         whole = Pass()
         expected = self.logits(_probe_tokens(), None, whole)
         self._last_output, self._splits_head = whole.outputs[self.depth - 1], True
+        self.dtype = _states(self._last_output).dtype
         return _agrees(lambda: self.head(_states(self._last_output)[0]), expected[0])
 
     def _layer_tap(self, index: int) -> Callable[..., Any]:

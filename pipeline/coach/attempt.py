@@ -9,6 +9,7 @@ from afterturn.pipeline.metrics import Metrics
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
 from afterturn.schemas.messages.exchange import AnchoredStep, ReadCandidate, Weights
+from afterturn.schemas.messages.runs import RunStep
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.messages.training import (
     Apply,
@@ -91,7 +92,7 @@ class Attempt:
         commit = CommitOrigin(**self._which(), adapter=self._footing.adapter)
         return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
 
-    async def _advance(self, route: list[str], message: Step | Apply) -> Stepped:
+    async def _advance(self, route: list[str], message: Step | RunStep | Apply) -> Stepped:
         start = time.perf_counter()
         stepped = await self._link.ask(route, message, Stepped)
         self.revision = stepped.revision

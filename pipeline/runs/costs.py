@@ -115,8 +115,8 @@ class Costs:
         survey, state = self.survey, 4 * self.survey.spec.size
         passes = max(map(self._batch_bytes, self.tasks))
         cache = self.cache_megabytes * MEGABYTE
-        # Weights and two moments in the optimizer, a slot that it and a reader map, and the inference actor's copy.
-        held = 5 * state + survey.cast_bytes + (survey.teacher.bytes if survey.teacher else 0) + cache
+        # The optimizer's weights and two moments, a slot, and the inference actor's copy.
+        held = 5.0 * state + survey.cast_bytes + (survey.teacher.bytes if survey.teacher else 0) + cache
         held += min(passes, _MLX_SPARE_BYTES) + self._prompts_bytes()
         sums = (self.config.training.accumulate > 1) + (len(self.tasks) > 1)
         # A checkpoint holds the state three times over: as it arrives, as tensors' bytes, and as a file's.

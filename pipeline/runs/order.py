@@ -45,7 +45,7 @@ class Order:
 
 
 def pace(schedule: ScheduleConfig, step: int, steps: int) -> float:
-    """The share of the learning rate for a step, counted from 0. No step of the warm-up has a rate of zero."""
+    """The share of the learning rate for a step, counted from 0. The warm-up starts above zero."""
     warmup = schedule.warmup if isinstance(schedule.warmup, int) else round(schedule.warmup * steps)
     if step < warmup:
         return (step + 1) / (warmup + 1)

@@ -27,6 +27,7 @@ class Plan:
     estimates: dict[str, float]
     limits: dict[str, float]
     notes: list[str]
+    held_megabytes: float
     changes: Sequence[str] = ()
 
     @property
@@ -43,7 +44,10 @@ class Plan:
             "profile": self.config.profile,
             "method": self.config.method.kind,
             "rank": None if survey.spec.method == "full" else survey.spec.rank,
-            "layers": len({each.layer for each in [*survey.spec.sites, *survey.spec.extras]} - {None}),
+            "layers": len(
+                ({each.layer for each in survey.spec.extras} | {each.layer for each in survey.spec.sites})
+                - {None}
+            ),
             "device": survey.device,
             "precision": survey.precision,
             "checkpointing": costs.checkpointing,
@@ -56,6 +60,7 @@ class Plan:
                 | {split: len(items) for split, items in task.splits.items()}
                 for task in costs.tasks
             },
+            "held_megabytes": self.held_megabytes,
             "estimates": self.estimates,
             "limits": self.limits,
             "changes": list(self.changes),
@@ -93,8 +98,8 @@ class Planner:
     def weigh(self, config: RunConfig) -> Plan:
         setup, training, budget = self._setup(config), config.training, config.budget
         if (key := setup.model_dump_json(exclude={"checkpointing", "cache_megabytes"})) not in self._surveys:
-            self._surveys[key], room = self._remote.survey(setup)
-            self._room = self._room or room
+            self._surveys[key], now = self._remote.survey(setup)
+            self._room = self._room or now
         survey, room = self._surveys[key], self._room
         assert room is not None
         most = min(training.max_tokens, survey.context)
@@ -119,7 +124,7 @@ class Planner:
             notes.append("This model's layers share more than their outputs, so it is not checkpointed.")
         if survey.device == "cpu" and survey.precision != "float32":
             notes.append(f'On a CPU {survey.precision} is much slower than float32: set precision = "auto".')
-        return Plan(costs, setup, estimates, limits, notes)
+        return Plan(costs, setup, estimates, limits, notes, room.held_bytes / MEGABYTE)
 
     def _setup(self, config: RunConfig) -> Setup:
         heads = [
@@ -169,7 +174,8 @@ def _refusal(asked: Plan, least: Plan) -> str:
             f", and {figure(least.estimates[name])} at the lowest settings" if least is not asked else ""
         )
         parts.append(
-            f"{name} is estimated at {figure(asked.estimates[name])}{lowered}; the limit is {figure(least.limits[name])}"
+            f"{name} is estimated at {figure(asked.estimates[name])}{lowered}; "
+            f"the limit is {figure(least.limits[name])}"
         )
     return f"the run does not fit its budget: {'. '.join(parts)}"
 

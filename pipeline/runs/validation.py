@@ -108,5 +108,6 @@ class Validator:
             raise InvalidInput("evaluation.patience needs a validation split")
         if self._config.monitor not in ("loss", *offered):
             raise InvalidInput(
-                f"evaluation.monitor: there is no {self._config.monitor}; there are {', '.join(['loss', *offered])}"
+                f"evaluation.monitor: there is no {self._config.monitor}; "
+                f"there are {', '.join(['loss', *offered])}"
             )

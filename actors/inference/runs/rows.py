@@ -50,7 +50,8 @@ class Rows:
         while True:
             if room < 2:
                 raise InvalidInput(
-                    f"training.max_tokens is {most}, and the chat template and system prompt leave no room in that"
+                    f"training.max_tokens is {most}, and the chat template and system prompt "
+                    "leave no room in that"
                 )
             # A long answer leaves the question at least a third.
             asked = min(len(question), max(room - len(answer), room // 3, 1))

@@ -29,7 +29,7 @@ def examine(name: str, student_tokenizer: Any, dtype: str) -> Sizes:
     if theirs != ours:
         raise InvalidInput(
             f"the teacher {name} has another vocabulary: {len(theirs.items() & ours.items())} of its "
-            f"{len(theirs)} tokens are among the student's {len(ours)}. Choose a teacher of the student's family"
+            f"{len(theirs)} tokens are among the student's {len(ours)}. Choose one of its family"
         )
     widened = dtype == "float32" or (dtype == "auto" and not on_gpu())
     item_bytes = 4 if widened else model(mx.array([[0]])).dtype.size
