@@ -29,6 +29,8 @@ class Library:
         self._name = name
         self._served: Lru[str, Served] = Lru(resident_adapters)
         self._blocks: Lru[tuple[str, str], Lora] = Lru(block_budget)
+        # A fully tuned origin can be over the whole budget, and would take turns with each lesson's block.
+        self._whole: Lru[tuple[str, str], Lora] = Lru(block_budget)
 
     def served(self, adapter: str, version: int) -> Work[Served]:
         empty = Served(0, Gate(self.encoder))
@@ -51,16 +53,22 @@ class Library:
     def clear(self) -> None:
         self._served.clear()
         self._blocks.clear()
+        self._whole.clear()
         self.encoder.clear()
 
     def report(self) -> dict[str, int]:
-        return {"resident_adapters": len(self._served), "resident_blocks": len(self._blocks)}
+        return {
+            "resident_adapters": len(self._served),
+            "resident_blocks": len(self._blocks) + len(self._whole),
+        }
 
     def _lora(self, adapter: str, block: str) -> Work[Lora]:
-        if (adapter, block) in self._blocks:
-            return self._blocks[adapter, block]
+        for held in (self._blocks, self._whole):
+            if (adapter, block) in held:
+                return held[adapter, block]
         lora: Lora = yield Ask(CHECKPOINT, FetchBlock(reader=self._name, adapter=adapter, block=block))
-        return self._blocks.put((adapter, block), lora, lora.nbytes)
+        held = self._whole if lora.spec.method == "full" else self._blocks
+        return held.put((adapter, block), lora, lora.nbytes)
 
     def _next(self, held: Served, contents: GateContents) -> Work[Served]:
         """The gate is changed, not rebuilt, so a new version costs little however many lessons it has."""
@@ -82,6 +90,7 @@ class Library:
         return Served(contents.version, gate, block_of, cards, always, contents.origin)
 
     def _drop_idle_blocks(self) -> None:
-        for (adapter, block), _ in self._blocks.items():
-            if adapter not in self._served:
-                self._blocks.pop((adapter, block))
+        for held in (self._blocks, self._whole):
+            for (adapter, block), _ in held.items():
+                if adapter not in self._served:
+                    held.pop((adapter, block))

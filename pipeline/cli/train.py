@@ -69,8 +69,9 @@ def _conclude(result: "RunResult") -> None:
         early = f"Stopped early: {result.reason}. " if result.reason else ""
         output.say(f"{early}Version {result.version} is served, from step {metrics['served_step']}.")
     output.say(
-        f"Peak memory {metrics['peak_memory_megabytes']:.0f} MB; energy {metrics['estimated_energy_joules']:.0f} J "
-        f"(estimated from FLOPs). The report is in {result.output}."
+        f"Peak memory {metrics['peak_memory_megabytes']:.0f} MB; "
+        f"energy {metrics['estimated_energy_joules']:.0f} J (estimated from FLOPs). "
+        f"The report is in {result.output}."
     )
 
 

@@ -102,9 +102,7 @@ def _read(path: Path, task: TaskConfig, known: list[str] | None, notes: list[str
             reading.problems,
         )
     else:
-        records = readers.read_records(
-            path, lambda names: fields.recognise(task, names), readers.Layout(**layout)
-        )
+        records = _records(path, task, readers.Layout(**layout))
         entries = [each for each in records.items if isinstance(each, readers.Entry)]
         rows, problems = [], [each for each in records.items if isinstance(each, readers.Problem)]
         names = records.columns or list({name: None for entry in entries for name in entry.fields})
@@ -126,6 +124,13 @@ def _read(path: Path, task: TaskConfig, known: list[str] | None, notes: list[str
         raise InvalidInput(f"{path}: it holds no rows")
     notes += [f"Skipped in {about}"] if problems else []
     return rows
+
+
+def _records(path: Path, task: TaskConfig, layout: readers.Layout) -> readers.Records:
+    try:
+        return readers.read_records(path, lambda names: fields.recognise(task, names), layout)
+    except InvalidInput:  # if it is only that no header has the columns, the caller says which are missing
+        return readers.read_records(path, layout=layout)
 
 
 def _of_lesson(lesson: LessonBody, task: TaskConfig) -> list[Item]:
