@@ -70,8 +70,9 @@ def test_peft_finds_every_tensor_in_other_architectures(kind, nested, peft, tiny
 
     model = described(tiny_model(kind))
     config = dict(model.config)
-    if kind == "gemma4":  # transformers does not derive these from the pattern
+    if kind == "gemma4":  # transformers has other defaults than mlx-lm
         config["layer_types"] = ["sliding_attention", "full_attention"] * 3
+        config["use_double_wide_mlp"] = True
     if nested:
         vision = {
             "hidden_size": 32,
