@@ -1,5 +1,6 @@
 """Memory: what the actors hold now, and what a training pass adds to it. Needs no MLX."""
 
+import ctypes
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -18,6 +19,12 @@ def resident(pids: Iterable[int]) -> int:
         with suppress(psutil.Error):  # it is restarting
             total += psutil.Process(pid).memory_info().rss
     return total
+
+
+def trim() -> None:
+    """glibc keeps what was freed, and it would count against the next step's limit."""
+    with suppress(AttributeError):  # other C libraries give it back unasked
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def layers_bytes(layers: float, tokens: int, length: int, token_bytes: float, pair_bytes: float) -> float:

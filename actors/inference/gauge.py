@@ -105,6 +105,12 @@ class Gauge:
         return kept[0]
 
 
+def give_back() -> None:
+    """Returns freed memory to the system."""
+    mx.clear_cache()
+    footprint.trim()
+
+
 def on_gpu() -> bool:
     return mx.default_device() != mx.cpu
 

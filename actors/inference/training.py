@@ -5,13 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference import backward
 from afterturn.actors.inference.base_model import BaseModel
 from afterturn.actors.inference.batches import Batch
-from afterturn.actors.inference.gauge import Gauge
+from afterturn.actors.inference.gauge import Gauge, give_back
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.scheduler import Work
@@ -126,7 +125,7 @@ class Training:
         if self._gauge.lacks_room(spec, batches):
             self._base.prefixes.clear()
             self._base.batches.clear()
-            mx.clear_cache()
+            give_back()
             if error := self._gauge.lacks_room(spec, batches):
                 raise error
 

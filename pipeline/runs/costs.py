@@ -118,9 +118,9 @@ class Costs:
         # The optimizer's weights and two moments, a slot, and the inference actor's copy.
         held = 5.0 * state + survey.cast_bytes + (survey.teacher.bytes if survey.teacher else 0) + cache
         held += min(passes, _MLX_SPARE_BYTES) + self._prompts_bytes()
-        sums = (self.config.training.accumulate > 1) + (len(self.tasks) > 1)
         # A checkpoint holds the state three times over: as it arrives, as tensors' bytes, and as a file's.
-        return held + max(passes + (2 + sums) * state, 9 * state)
+        # That is more than an update takes. What a pass has freed is then still resident.
+        return held + passes + 9 * state
 
     def _batch_bytes(self, task: Task) -> float:
         survey, spec, items = self.survey, self.survey.spec, task.splits["train"]

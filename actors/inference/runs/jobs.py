@@ -9,7 +9,7 @@ import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.base_model import BaseModel
-from afterturn.actors.inference.gauge import Gauge, on_gpu
+from afterturn.actors.inference.gauge import Gauge, give_back, on_gpu
 from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Pass
 from afterturn.actors.inference.runs import heads, specs, teacher
@@ -56,7 +56,9 @@ class RunJobs:
         return jobs[type(message)](message, ticket)
 
     def survey(self, message: runs.Survey, ticket: Ticket | None) -> Work[None]:
-        yield reply(ticket, self.surveyed(message.setup))
+        surveyed = self.surveyed(message.setup)
+        give_back()  # the launcher reads what is held once it has the answer
+        yield reply(ticket, surveyed)
 
     def surveyed(self, setup: runs.Setup) -> runs.Surveyed:
         sizes, readings, held = self._gauge.sizes, self._gauge.readings, self._base.network.dtype
@@ -105,7 +107,7 @@ class RunJobs:
     def close(self, attempt: int) -> None:
         if self._open.pop(attempt, None):
             self._teachers.clear()
-            mx.clear_cache()
+            give_back()
 
     def initialize(self, message: runs.Initialize, ticket: Ticket | None) -> Work[None]:
         extras = yield from self._run(message.begin.attempt).first_values(message.samples)
