@@ -16,6 +16,8 @@ from afterturn.schemas.messages.training import Footing
 from afterturn.schemas.versions import Entry, VersionCause
 
 _NEIGHBOURS = 16
+# Characters. A longer answer starts in a larger block, as a first try that fails would take minutes.
+_LONG_ANSWER = 800
 
 
 def footing(adapter: str, served: Entries) -> Footing:
@@ -41,7 +43,8 @@ class Planner:
         )
         entry = held.entries[0] if held.entries else await self._open_block(name, always)
         if entry is None:
-            return [fresh, fresh.grown()]
+            first = fresh.grown() if len(expand(lesson).cue.answer) > _LONG_ANSWER else fresh
+            return [first, first.grown()]
         old = await self._at_risk(lesson, entry, [each.id for each in neighbours], supersedes)
         shared = replace(fresh, entry=entry, old=old, always=entry.always)
         return [shared] if always else [shared, fresh]
