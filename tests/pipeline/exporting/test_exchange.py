@@ -23,7 +23,7 @@ from tests.support import FACTS, afterturn, as_lessons, eventually
 
 THREE = dict(list(FACTS.items())[:3])
 # A tiny model with random weights needs more room than a real one.
-ROOMY = {"targets": ["all"], "layers": 2}
+ROOMY = {"targets": ["all"], "steps": 60}
 
 
 @pytest.fixture(scope="module")
