@@ -49,9 +49,9 @@ def amend_value(correction: Correction, context: Context) -> Told | None:
     for told in (*holding, *alike, *at_issue):
         if told.clause and (clause := with_value(told.clause, value, correction.old)):
             draft = Draft(kind="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
-            return _replacing(Told(clause, draft), told, context)
+            return replacing(Told(clause, draft), told, context)
         if told.draft.question:
-            return _replacing(_answer(told.draft.question, correction), told, context)
+            return replacing(_answer(told.draft.question, correction), told, context)
     if question and _ASKS_A_FACT.search(question) and not _ASKS_A_FAVOUR.search(question):
         return _answer(question, correction) if correction.outright and not correction.rephrases else None
     return None
@@ -82,7 +82,7 @@ def restate(said: list[Told], context: Context) -> list[Told]:
     """Saying an answer back with another ending corrects it, with no need for a "no"."""
     answers = context.at_issue if context.question else []
     olds = [next((old for old in answers if restates(new.clause, old.clause)), None) for new in said]
-    return [_replacing(new, old, context) if old else new for new, old in zip(said, olds, strict=True)]
+    return [replacing(new, old, context) if old else new for new, old in zip(said, olds, strict=True)]
 
 
 def _answer_in_full(correction: Correction, context: Context) -> Told | None:
@@ -122,7 +122,7 @@ def _amend_by_implication(said: list[Told], correction: Correction, context: Con
         if told.clause and (value := implied_value(correction, told.clause, bool(context.question))):
             amended = amend_value(replace(correction, value=value), Context([told], None, 1))
             denials = [each for each in said if each.clause and each.clause.negated and not each.replaced]
-            return [_replacing(amended, told, context), *denials] if amended else []
+            return [replacing(amended, told, context), *denials] if amended else []
     return []
 
 
@@ -132,13 +132,13 @@ def _amend_one(new: Told, correction: Correction, context: Context) -> Told:
     fact, old, at_issue = fact_of(new.clause), content(correction.old), context.at_issue
     for told in context.earlier:
         if supersedes(new.draft, told.draft):
-            return _replacing(new, told, context)
+            return replacing(new, told, context)
         if new.clause.negated or not correction.outright:
             continue
         if told.clause is None:
             about = content(new.clause.subject)
             if told in at_issue and about and about <= content((told.draft.question or "").split()):
-                return _replacing(new, told, context)
+                return replacing(new, told, context)
             continue
         before = fact_of(told.clause)
         same = is_same(fact.subject.label, before.subject.label)
@@ -147,7 +147,7 @@ def _amend_one(new: Told, correction: Correction, context: Context) -> Told:
         alike = fact.relation == before.relation or new.clause.verb == told.clause.verb != "be"
         alike |= {fact.relation, before.relation} == {"job", "kind"}
         if (denied and (same or alike)) or (same and alike and told in at_issue):
-            return _replacing(new, told, context)
+            return replacing(new, told, context)
     return new
 
 
@@ -166,7 +166,7 @@ def _answer(question: str, correction: Correction) -> Told:
     )
 
 
-def _replacing(new: Told, old: Told, context: Context) -> Told:
+def replacing(new: Told, old: Told, context: Context) -> Told:
     """With no lesson to point at, the new one takes over the old one's topic."""
     same = (each.lesson for each in context.earlier if each.lesson and each.draft.topic == old.draft.topic)
     lesson = old.lesson or next(same, None)

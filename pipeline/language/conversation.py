@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from afterturn.pipeline.language.amending import amend, amend_value, restate
 from afterturn.pipeline.language.clauses import Clause
@@ -14,10 +15,11 @@ from afterturn.pipeline.language.informal import tidied
 from afterturn.pipeline.language.lexicon import LISTS, ROLES, Words, is_capitalised, keys, sentence_of
 from afterturn.pipeline.language.references import References
 from afterturn.pipeline.language.relations import fact_of, value_last
-from afterturn.pipeline.language.rescue import loses_a_name
+from afterturn.pipeline.language.rescue import leftovers, loses_a_name
 from afterturn.pipeline.language.sentences import is_question, own_sentences, without_asides
 from afterturn.pipeline.language.setting import setting_of, split_setting, with_setting
 from afterturn.pipeline.language.subjects import in_running_text, subject_of
+from afterturn.pipeline.language.substitution import substituted
 from afterturn.pipeline.language.topics import particular, topic_of
 from afterturn.pipeline.language.worth import is_personal, is_worth_keeping
 from afterturn.schemas.lessons import Draft, Lesson, Turn
@@ -78,6 +80,18 @@ def _names_in(clause: Clause) -> Iterator[Told]:
             yield Told(naming, draft_of(naming).model_copy(update={"topic": topic}))
 
 
+def _is_pasted(message: str) -> bool:
+    """The people in a sum or in a pasted page are not the user's."""
+    return len(message) > _LONG_MESSAGE or bool(_SUM.search(message) and re.search(r"\d", message))
+
+
+def _rescued(message: str, said: list[Told]) -> Iterator[Told]:
+    kept = [word for each in said for word in split_setting(each.draft.statement or "")[0].split()]
+    for previous, sentence in pairwise(["", *([] if _is_pasted(message) else own_sentences(message))]):
+        for statement in leftovers(sentence, previous, kept):
+            yield Told(None, Draft(kind="statement", statement=statement))
+
+
 class _Conversation:
     def __init__(self) -> None:
         self._references = References()
@@ -102,6 +116,9 @@ class _Conversation:
         else:
             said, names = self._read(correction.text if correction and correction.outright else message)
             said = amend(said, correction, context) if correction else restate(said, context)
+        said = substituted(message, said, context)
+        if not any(each.replaced for each in said):
+            said = [*said, *_rescued(message, [*said, *names])]
         self._told.extendleft([*names, *said])
         self._just_told = len(said) + len(names)
         self._question = None if correction and said else self._question
@@ -111,8 +128,7 @@ class _Conversation:
         ]
 
     def _read(self, message: str) -> tuple[list[Told], list[Told]]:
-        # The people in a sum or in a pasted page are not the user's.
-        wary = len(message) > _LONG_MESSAGE or bool(_SUM.search(message) and re.search(r"\d", message))
+        wary = _is_pasted(message)
         said, names, self._question = list[Told](), list[Told](), None
         previous: Words = []
         for sentence in own_sentences(message):

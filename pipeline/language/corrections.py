@@ -42,6 +42,8 @@ def may_correct(text: str) -> bool:
         markers.MARKS.match(opening)
         or markers.MEANT.match(opening)
         or markers.CHANGED.search(opening)
+        or markers.DOUBTS.search(opening)
+        or markers.RECENT.search(opening)
         or "not" in opening.lower()
     )
 

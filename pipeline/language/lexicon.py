@@ -22,6 +22,8 @@ FIRST_PERSON = frozenset({"i", "we", "my", "our", "me", "us", "mine", "ours"})
 CONJUNCTIONS = frozenset({"and", "or", "but", "&"})
 FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | PRONOUNS | FIRST_PERSON | CONJUNCTIONS | LISTS["subordinators"]
 SAME_WORDS = dict(pair.split("=") for pair in LISTS["same words"])
+_TALK = ("adverbs", "degree", "commands", "moods", "passing things", "passing times", "vague", "particles")
+_STOCK = FUNCTION_WORDS.union(*(LISTS[name] for name in (*_TALK, "small talk")))
 OPENING, CLOSING = "\"'“‘([*", "\"'”’)]*,.;:!?…"  # noqa: RUF001
 
 
@@ -52,6 +54,12 @@ def is_possessive(word: str) -> bool:
 
 def is_capitalised(word: str) -> bool:
     return word.lstrip(OPENING)[:1].isupper() and key(word) not in FUNCTION_WORDS
+
+
+def is_stock(word: str) -> bool:
+    """Whether a word belongs to grammar or small talk, and so is unlikely to be a value."""
+    found = key(word)
+    return found in _STOCK or "'" in found or not any(map(str.isalnum, found)) or found.endswith("ously")
 
 
 def is_plural(word: str) -> bool:

@@ -57,10 +57,29 @@ IT_IS = re.compile(
     r"(?:it'?s|it is|it was|that'?s|that is|they'?re|they are)(?: actually| really| now)? ", re.I
 )
 DENIED_FIRST = re.compile(
-    r"(?:(?:it'?s|it is|it was) not|it (?:is|was)n'?t|not) (?P<old>[^,;]+?)"
+    r"(?:(?:it'?s|it is|it was) not|it (?:is|was)n'?t|not) (?!bad\b)(?P<old>[^,;]+?)"
     r"(?:[,;] (?:but )?| but | - | (?=it'?s ))(?P<new>.+)",
     re.I,
 )
 DENIED_LAST = re.compile(
     r"(?P<new>.+?)[,;]? (?:- |\(|and )?(?:not|instead of|rather than) (?P<old>[^,]+?)\)?", re.I
 )
+# Unlike the markers above, these may stand anywhere in a message.
+ERRS = re.compile(
+    r"^\W*no+\b(?! (?:one|problem|worries|idea|way|thanks|thank|need))|\*|\b(?:nope|nah|wrong|incorrect"
+    r"|mistak\w+|mis(?:read|spoke|typed|spel\w+|remember\w+|heard|told)|typos?|meant|oops|whoops|correction"
+    r"|autocorrect\w*|(?:mix|mess|screw|muddl|mash)\w*(?: \w+)?[ -]up|confus\w+|my bad|scra(?:tch|p) that"
+    r"|make that|i say|should(?:'ve| have)? (?:be|been|say|said|read)|technically|strictly speaking|or rather|(?<=, )rather(?=\W*$)|my error|lied?|checked"
+    r"|(?:sorry|wait|actually|hang on|hold on)(?=\W*(?:it|that|they|he|she|no)\b)|apolog\w+|edit(?=:))\b",
+    re.I,
+)
+DOUBTS = re.compile(
+    rf"{ERRS.pattern}|\b(?:{CHANGES}|outdated|stale|former\w*|previous\w*|used to|out of date|old (?:one|news)"
+    r"|last (?:year|term|season)|(?:s|was) (?:the|my|our) old|new one|not since|(?:ages|years|months) ago"
+    r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) (?:it|that)"
+    r"|that one (?:\w+ed|broke)|re(?:assign|number|locat|organi[sz]|set|issu|brand)\w*"
+    r"|over (?:that|those|them)|been \w+ed to|t(?:ook|aken) up|i (?:said|typed|wrote))\b|^new \w+[!,:]",
+    re.I,
+)
+RECENT = re.compile(rf"\b(?:{LATELY}|actually|currently)\b", re.I)
+MENDS = re.compile(r"(?:please )?(?:make|change|update|correct|fix|put|try|swap) (?:that|it|\S*\d)", re.I)

@@ -12,6 +12,7 @@ _LEAD_IN = re.compile(
     r"|just so you(?: know|'re aware| are aware)|so you know|for (?:the record|(?:future )?reference)"
     r"|for (?:your information|context)|(?:just a |quick )?heads[- ]up|(?:fun|random) fact|guess what"
     r"|in case (?:it matters|it helps|it comes up|you(?:'re| are| were) wondering|i forget|you need it)"
+    r"|if (?:you|anyone) (?:ever )?(?:needs?|asks?|wants? to know|must know)(?: it)?(?=,)|bearing in mind(?: that)?"
     r"|before i forget|note to self|(?:(?:can|could|will) you |i (?:want|need) you to )?(?:please |just )?"
     r"(?:remember|(?:make a )?note|keep in mind|bear in mind|don'?t forget)(?: that| this)?(?! to\b)"
     r"|i want you to know(?: that)?|(?:you should know|did i (?:mention|tell you)"
@@ -99,7 +100,7 @@ def own_sentences(text: str) -> list[str]:
             break
         head, colon, _ = f"{sentence} ".partition(": ")
         found = keys(without_asides(head).split())
-        task = bool(LISTS["text tasks"].intersection(found[:5])) and _is_request(found)
+        task = bool(LISTS["text tasks"].intersection(found[:5])) and is_request(found)
         presents = found[:1] in (["here"], ["here's"], ["below"]) and LISTS["texts"].intersection(found)
         if presents or (colon and (task or _introduces_text(found))):
             break
@@ -120,7 +121,7 @@ def _unless_quoting(prose: str, quote: re.Match[str]) -> str:
     return quote[0] if _NAMING.search(prose[max(0, quote.start() - 12) : quote.start()]) else "this"
 
 
-def _is_request(found: list[str]) -> bool:
+def is_request(found: list[str]) -> bool:
     return bool(found) and (
         is_question(found) or found[0] in LISTS["commands"] | LISTS["text tasks"] or "you" in found
     )
@@ -132,4 +133,4 @@ def _introduces_text(found: list[str]) -> bool:
         return False
     reported = {"said", "says", "wrote", "writes", "reads"}.intersection(found[-2:])
     reported |= {"this", "these"}.intersection(found[1:2])
-    return bool(reported or LISTS["texts"].intersection(found[-3:])) or _is_request(found)
+    return bool(reported or LISTS["texts"].intersection(found[-3:])) or is_request(found)

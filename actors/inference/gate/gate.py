@@ -11,7 +11,7 @@ from afterturn.actors.inference.gate.index import Entry, Index
 from afterturn.actors.inference.gate.profile import profile
 from afterturn.actors.inference.gate.questions import questions
 from afterturn.actors.inference.gate.reading import read
-from afterturn.actors.inference.gate.scorer import score
+from afterturn.actors.inference.gate.scorer import is_near_enough, score
 from afterturn.actors.inference.gate.words import stems
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue, Turn
@@ -26,6 +26,8 @@ class Candidate(NamedTuple):
     lesson: int
     evidence: Evidence
     personal: bool
+    # Whether the user asks about something of their own, and the lesson is a statement.
+    own: bool
 
 
 class Gate:
@@ -64,9 +66,13 @@ class Gate:
         for text in [*endings(messages[-1].content), *(each.text for each in asked if each.asks)]:
             if (lesson := self._index.verbatim(text)) is not None:
                 return lesson
-        scored = [(round(score(each.evidence, each.personal), 3), each.lesson) for each in self._weigh(asked)]
-        if not scored or max(scored)[0] <= 0:
+        weighed = self._weigh(asked)
+        scored = [(round(score(each.evidence, each.personal), 3), each.lesson) for each in weighed]
+        if not scored:
             return None
+        if max(scored)[0] <= 0:
+            best = weighed[scored.index(max(scored))]
+            return best.lesson if best.own and is_near_enough(best.evidence) else None
         # A follow-up wants something other than the answer that it follows.
         replied = "".join(turn.content for turn in messages[-2:-1] if turn.role == "assistant").strip()
         return max(
@@ -93,7 +99,8 @@ class Gate:
                 aligned = Alignment(reading, profile(index[lesson].cue, vocabulary, int(cosines.argmax())))
                 # A statement that says something new is a correction or another fact, not a question.
                 if not aligned.ruled_out and (question.asks or (reading.words and not aligned.extra)):
-                    found.append(Candidate(lesson, evidence(aligned, cosines), aligned.lesson.personal))
+                    own = question.asks and reading.personal and aligned.lesson.is_statement
+                    found.append(Candidate(lesson, evidence(aligned, cosines), aligned.lesson.personal, own))
         return found
 
 

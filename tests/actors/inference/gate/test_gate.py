@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterturn.actors.inference.gate import Gate
-from afterturn.schemas.lessons import Cue, Turn
+from afterturn.actors.inference.gate.scorer import score
+from afterturn.pipeline.language import phrase
+from afterturn.schemas.lessons import Cue, Draft, Turn
 
 SISTER, DOG, PORT, MUM, FILM, ALLERGY = range(1, 7)
 CUES = [
@@ -192,3 +194,13 @@ def test_the_encoders_work_is_bounded(gate, encoder, monkeypatch):
     assert not encoded
     gate.route(chat(" ".join(f"Why is my sister's tram {number} late?" for number in range(20_000))))
     assert 0 < len(encoded) <= 6
+
+
+def test_a_personal_question_that_nearly_opens_takes_the_nearest_statement(encoder):
+    said = phrase(Draft(kind="statement", statement="My mother-in-law only ever drinks Campari."))
+    cue = Cue(lesson=1, questions=said.questions, answer=said.answer, statement=said.statement)
+    gate, asked = holding(encoder, [cue]), chat("What should I pour for my mother-in-law?")
+    assert all(score(each.evidence, each.personal) <= 0 for each in gate.candidates(asked))
+    assert gate.route(asked) == 1
+    assert gate.route(chat("What should one pour for a mother-in-law?")) is None
+    assert gate.route(chat("Suggest a gift for my mother-in-law")) is None
