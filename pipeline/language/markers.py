@@ -69,12 +69,14 @@ ERRS = re.compile(
     r"^\W*no+\b(?! (?:one|problem|worries|idea|way|thanks|thank|need))|\*|\b(?:nope|nah|wrong|incorrect"
     r"|mistak\w+|mis(?:read|spoke|typed|spel\w+|remember\w+|heard|told)|typos?|meant|oops|whoops|correction"
     r"|autocorrect\w*|(?:mix|mess|screw|muddl|mash)\w*(?: \w+)?[ -]up|confus\w+|my bad|scra(?:tch|p) that"
-    r"|make that|i say|should(?:'ve| have)? (?:be|been|say|said|read)|technically|strictly speaking|or rather|(?<=, )rather(?=\W*$)|my error|lied?|checked"
+    r"|make that|i say|should(?:'ve| have)? (?:be|been|say|said|read)"
+    r"|technically|strictly speaking|or rather|(?<=, )rather(?=\W*$)|my error|lied?|checked"
     r"|(?:sorry|wait|actually|hang on|hold on)(?=\W*(?:it|that|they|he|she|no)\b)|apolog\w+|edit(?=:))\b",
     re.I,
 )
 DOUBTS = re.compile(
-    rf"{ERRS.pattern}|\b(?:{CHANGES}|outdated|stale|former\w*|previous\w*|used to|out of date|old (?:one|news)"
+    rf"{ERRS.pattern}|\b(?:{CHANGES}|outdated|stale"
+    r"|former\w*|previous\w*|used to|out of date|old (?:one|news)"
     r"|last (?:year|term|season)|(?:s|was) (?:the|my|our) old|new one|not since|(?:ages|years|months) ago"
     r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) (?:it|that)"
     r"|that one (?:\w+ed|broke)|re(?:assign|number|locat|organi[sz]|set|issu|brand)\w*"

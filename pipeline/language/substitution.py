@@ -123,7 +123,7 @@ def _runs(words: Words, known: set[str]) -> Iterator[_Run]:
 
 
 def _swap(
-    message: str, parts: list[Words], old: Told, question: str, marked: bool
+    message: str, parts: list[Words], old: Told, question: str, taken: list[Told]
 ) -> tuple[_Run, _Run] | None:
     """The old value and the new one."""
     words, mentioned = _words(old), content(message.split())
@@ -134,14 +134,15 @@ def _swap(
     subject, doing = (old.clause.subject, old.clause.verbs) if old.clause else ((), ())
     olds = list(_runs(words, content([*question.split(), *subject, *doing])))
     mark = markers.MARKS.match(message)
-    marked |= bool(mark and not markers.HESITATES.fullmatch(mark[0]))
+    marked = bool(taken) or bool(mark and not markers.HESITATES.fullmatch(mark[0]))
     marked |= bool((markers.DOUBTS if question else markers.ERRS).search(message))
     marked |= any(content(run.words) <= content(_NEGATED.findall(message)) for run in olds)
+    vague = bool(taken) and all(run.kind == "word" for run in _runs(_words(taken[0]), content(words)))
     hinted = bool(question and markers.RECENT.search(message))
     news = [
         run
         for part in parts
-        if _may_be_about(part, old, marked, hinted)
+        if vague or _may_be_about(part, old, marked, hinted)
         for run in _runs(part, content([*words, *question.split()]))
         if _is_offered(run, part, keys(words[: olds[-1].start] if olds else []))
     ]

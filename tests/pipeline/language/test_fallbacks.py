@@ -20,7 +20,7 @@ def drafts_after(told, asked, message):
 @pytest.mark.parametrize(
     "case",
     [
-        "My gym is Ironworks|Which gym do I go to?|Left that ages ago, Fitzone all the way|My gym is Fitzone.",
+        "My gym is Ironworks|Which gym do I go to?|Left that ages ago, Fitzone for me|My gym is Fitzone.",
         "My rent is 950|How much is my rent?|Landlord hiked it, 1020 since June|My rent is 1020.",
         "My coach is Dana|Who is my coach?|Dana moved away, Priit coaches me now|My coach is Priit.",
         "Our room is Orion|What is our room?|We've been shunted to Vega|Our room is Vega.",
@@ -40,7 +40,7 @@ def test_a_new_word_takes_the_place_of_one_of_its_kind(case):
     "case",
     [
         "My sister lives in Porto|Where does my sister live?|Right. She has a new job at Volvo",
-        "My sister lives in Porto|Where does my sister live?|She's in a band with Karl now",
+        "My sister lives in Porto|Where does my sister live?|She has a Tesla these days",
         "My sister lives in Porto||Sorry, I was in a meeting with Karl",
         "My rent is 950|How much is my rent?|Not bad, I earn 3000",
         "My rent is 950|How much is my rent?|Now give me 3 ways to save",
