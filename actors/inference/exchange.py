@@ -1,49 +1,31 @@
-"""The jobs of an export: AnchoredStep, ReadCandidate and Probe."""
+"""The jobs of an export: ReadCandidate and Probe."""
 
 import hashlib
 
 import numpy as np
 
 from afterturn.actors.inference.base_model import BaseModel
-from afterturn.actors.inference.gauge import Gauge
-from afterturn.actors.inference.library import Library
 from afterturn.actors.inference.network import Lora
 from afterturn.actors.inference.probing import probe
 from afterturn.actors.inference.scheduler import Work
 from afterturn.actors.inference.training import Training
 from afterturn.actors.runtime.service import reply
-from afterturn.schemas.config import Config
-from afterturn.schemas.messages.exchange import AnchoredStep, Probe, ReadCandidate, Weights
+from afterturn.schemas.messages.exchange import Probe, ReadCandidate, Weights
 from afterturn.schemas.wire import Ticket
 
 
 class Exchange:
-    def __init__(
-        self, base: BaseModel, library: Library, training: Training, gauge: Gauge, config: Config
-    ) -> None:
+    def __init__(self, base: BaseModel, training: Training) -> None:
         self._base = base
-        self._library = library
         self._training = training
-        self._gauge = gauge
-        self._config = config
 
-    def job(self, message: AnchoredStep | ReadCandidate | Probe, ticket: Ticket | None) -> Work[None]:
+    def job(self, message: ReadCandidate | Probe, ticket: Ticket | None) -> Work[None]:
         match message:
-            case AnchoredStep():
-                yield from self._weighted(message.kl_weight).step(message, ticket)
             case ReadCandidate():
                 yield reply(ticket, self._weights(message))
             case Probe():
                 work = probe(self._base, _named(message.weights), message.exam)
                 yield reply(ticket, (yield from work))
-
-    def _weighted(self, kl_weight: float) -> Training:
-        """The same candidates, trained with another weight on the KL term."""
-        learning = self._config.learning.model_copy(update={"kl_weight": kl_weight})
-        config = self._config.model_copy(update={"learning": learning})
-        training = Training(self._base, self._library, self._gauge, config)
-        training.candidates = self._training.candidates
-        return training
 
     def _weights(self, request: ReadCandidate) -> Weights:
         """From this actor's own copy, since the optimizer's slot may be on another machine."""

@@ -28,7 +28,7 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages import runs
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Failure, Peer
-from afterturn.schemas.messages.exchange import AnchoredStep, Probe, ReadCandidate
+from afterturn.schemas.messages.exchange import Probe, ReadCandidate
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -62,7 +62,7 @@ class InferenceService(Service):
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
         self._training = Training(self._base, self._library, self._gauge, config)
         self._runs = RunJobs(self._base, self._library, self._training, self._gauge, runtime.dtype)
-        self._exchange = Exchange(self._base, self._library, self._training, self._gauge, config)
+        self._exchange = Exchange(self._base, self._training)
         share = config.learning.training_share
         self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
         self._about = self._describe()
@@ -81,7 +81,7 @@ class InferenceService(Service):
                 yield reply(ticket, Description(spec=self._base.spec, sites=self._base.network.sites))
             case Cancel():
                 scheduler.cancel(message.request)
-            case AnchoredStep() | ReadCandidate() | Probe():
+            case ReadCandidate() | Probe():
                 scheduler.add(self._exchange.job(message, ticket), ticket, is_reply=False)
             case Step():
                 scheduler.add(self._training.step(message, ticket), ticket, is_reply=False)

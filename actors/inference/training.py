@@ -77,7 +77,8 @@ class Training:
         batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.footing)
         self._make_room(spec, batches)
         prepared = time.perf_counter()
-        dropout, kl_weight = self._config.lora.dropout, self._config.learning.kl_weight
+        dropout = self._config.lora.dropout
+        kl_weight = self._config.learning.kl_weight if step.kl_weight is None else step.kl_weight
         captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
         scores, limit = captured.scores[: len(step.examples)], step.good_enough
         learned = limit is not None and all(score.right and score.worst < limit for score in scores)

@@ -8,7 +8,7 @@ from afterturn.pipeline.launcher.link import Link
 from afterturn.pipeline.metrics import Metrics
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
-from afterturn.schemas.messages.exchange import AnchoredStep, ReadCandidate, Weights
+from afterturn.schemas.messages.exchange import ReadCandidate, Weights
 from afterturn.schemas.messages.runs import RunStep
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.messages.training import (
@@ -68,10 +68,6 @@ class Attempt:
         return await self._advance(
             [self._begin.trainer, KERNEL, OPTIMIZER], Step(**self._which(), footing=self._footing, **fields)
         )
-
-    async def anchored_step(self, **fields: Any) -> Stepped:
-        step = AnchoredStep(**self._which(), footing=self._footing, **fields)
-        return await self._advance([self._begin.trainer, KERNEL, OPTIMIZER], step)
 
     async def weights(self) -> Weights:
         return await self._link.ask([self._begin.trainer], ReadCandidate(**self._which()), Weights)

@@ -99,7 +99,7 @@ class Consolidation:
         chances = np.clip(self._losses, *_LOSS_RANGE)
         count = min(_LESSONS_A_STEP, len(chances))
         chosen = self._random.choice(len(chances), count, replace=False, p=chances / chances.sum())
-        stepped = await self._attempt.anchored_step(
+        stepped = await self._attempt.step(
             examples=[self._wording(index) for index in chosen],
             anchors=list(itertools.islice(self._anchors, _ANCHORS_A_STEP)),
             kl_weight=_KL_WEIGHT,

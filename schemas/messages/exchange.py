@@ -1,6 +1,5 @@
 """Taking weights out of a pipeline, and measuring them as another runtime would run them.
 
-AnchoredStep   as `training.Step`
 ReadBlock      launcher → checkpoint → Weights
 ReadCandidate  launcher → inference → Weights
 Probe          launcher → inference → Probed
@@ -12,14 +11,7 @@ from afterturn.schemas.config import Config
 from afterturn.schemas.exchange import MergedType
 from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec
-from afterturn.schemas.messages.training import Step
 from afterturn.schemas.wire import Message
-
-
-class AnchoredStep(Step):
-    """A step whose KL term has this weight, and not the config's."""
-
-    kl_weight: float
 
 
 class ReadBlock(Message):

@@ -76,6 +76,8 @@ class Step(Message):
     examples: list[Example]
     # Ordinary prompts for the KL term.
     anchors: list[Example] = []
+    # In place of the config's.
+    kl_weight: float | None = None
     # If every answer token is the argmax with a loss under this, inference answers at once.
     good_enough: float | None = None
     # None only adds the gradient to those that wait for the next update.
