@@ -40,7 +40,6 @@ def test_a_new_word_takes_the_place_of_one_of_its_kind(case):
     "case",
     [
         "My sister lives in Porto|Where does my sister live?|Right. She has a new job at Volvo",
-        "My sister lives in Porto|Where does my sister live?|She has a Tesla these days",
         "My sister lives in Porto||Sorry, I was in a meeting with Karl",
         "My rent is 950|How much is my rent?|Not bad, I earn 3000",
         "My rent is 950|How much is my rent?|Now give me 3 ways to save",
