@@ -87,7 +87,7 @@ class Report:
         self._figures[name] = value
         if not self._args.json:
             shown = f"{value:.4g}" if isinstance(value, float) else value
-            print(f"{name:<58}{shown}" + (f"   (target {target})" if target else ""), flush=True)
+            print(f"{name:<58} {shown}" + (f"   (target {target})" if target else ""), flush=True)
 
     def count(self, name: str, found: int, total: int, target: str = "") -> None:
         self.add(name, f"{found}/{total} = {found / max(total, 1):.0%}", target)

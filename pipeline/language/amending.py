@@ -32,6 +32,7 @@ _ASKS_A_FAVOUR = re.compile(
 )
 
 
+_HAVING = ("be", "have", "own", "keep", "drive", "ride", "use", "take", "drink")
 _OWN_RELATIONS = set(RELATIONS) - {"place", "time", "colour"}
 
 
@@ -60,6 +61,8 @@ def amend_value(correction: Correction, context: Context) -> Told | None:
 def amend(said: list[Told], correction: Correction, context: Context) -> list[Told]:
     """For a correction in whole sentences, of which `said` holds the facts."""
     said = [_amend_one(each, correction, context) for each in said]
+    if _is_other_news(correction, context):
+        return said
     affirmed = [each for each in said if each.replaced and each.clause and not each.clause.negated]
     if not said and (answer := _answer_in_full(correction, context)):
         return [answer]
@@ -83,6 +86,17 @@ def restate(said: list[Told], context: Context) -> list[Told]:
     answers = context.at_issue if context.question else []
     olds = [next((old for old in answers if restates(new.clause, old.clause)), None) for new in said]
     return [replacing(new, old, context) if old else new for new, old in zip(said, olds, strict=True)]
+
+
+def _is_other_news(correction: Correction, context: Context) -> bool:
+    """With no "no" before it, "she has a Tesla now" or "she is 30 now" says nothing of where she lives."""
+    clause, olds = parse(correction.text.split()), [each.clause for each in context.at_issue if each.clause]
+    if correction.outright or clause is None or not olds:
+        return False
+    if clause.verb == "have":
+        return not any(old.verb in _HAVING for old in olds)
+    has_figure = clause.verb == "be" and any(map(shape, clause.rest))
+    return has_figure and not any(shape(word) for old in olds for word in old.rest)
 
 
 def _answer_in_full(correction: Correction, context: Context) -> Told | None:

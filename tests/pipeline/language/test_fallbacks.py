@@ -68,3 +68,9 @@ def test_other_news_with_a_word_of_that_kind_corrects_nothing(case):
 def test_a_value_that_the_rules_lose_is_kept_in_the_users_words(message, last):
     drafts = drafts_from_turn([Turn(role="user", content=message)])
     assert (drafts[-1].statement if drafts else None) == last
+
+
+@pytest.mark.parametrize("news", ["She has a Tesla these days", "She is 30 now", "She works at Volvo now"])
+def test_other_news_after_an_answer_corrects_nothing(news):
+    drafts = drafts_after("My sister lives in Porto", "Where does my sister live?", news)
+    assert [(draft.corrects, "lives" in draft.statement) for draft in drafts] == [(None, False)]
