@@ -1,4 +1,4 @@
-"""Takes every message in `messages.storage`, and Begin, Snapshot, FetchGate, FetchBlock and runs' checkpoints.
+"""Takes all of `messages.storage`, and the other messages that read or write the home.
 
 Answers whoever asked, or sends Restore and Publish on to the optimizer.
 """

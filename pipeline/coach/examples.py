@@ -46,7 +46,7 @@ class Material:
 
 
 def expand(lesson: Lesson, alone: bool = False) -> Material:
-    """A lesson that is `alone` in a block behind the gate need not tell its question from another lesson's."""
+    """A lesson that is `alone` in a block behind the gate need not tell its question from others."""
     if lesson.messages is not None:
         return _expand_dialogue(lesson.id, lesson.messages)
     phrasing = language.phrase(lesson)
