@@ -12,6 +12,8 @@ from afterturn.schemas.messages.training import Score
 _FEW_ANCHORS = 3
 # An old lesson only has to stay right, so it gets a lower bar.
 _OLD_CONFIDENCE = 0.5
+# For a lesson that is asked loosely, this divides the loss to reach and the KL term's weight.
+_SURER = 4
 
 
 class Drill:
@@ -21,7 +23,9 @@ class Drill:
         self._new = list(new)
         self._old = list(old)
         self._config = config
-        self._good_enough = -math.log(config.confidence)
+        loosely = any(material.asked_loosely for material in self.all)
+        self._good_enough = -math.log(config.confidence) / (_SURER if loosely else 1)
+        self.kl_weight = config.kl_weight / (_SURER if loosely else 1)
         # The loss of each lesson's worst token when it was last seen, or infinity if it was wrong.
         self._worst = {material.lesson: math.inf for material in self.all}
         self._last_seen = dict.fromkeys(self._worst, 0)

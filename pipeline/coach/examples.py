@@ -34,6 +34,7 @@ _SETTINGS: list[list[Turn]] = [[], _OTHER_SYSTEM_PROMPT, _AFTER_SHORT_ANSWERS, [
 _VAGUE = _exchanges(
     "where do I keep it?", "You keep it in the hall cupboard.", "and what about that other thing"
 )
+_VAGUE_OPENING = _exchanges("Remind me, which one was it again?")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Material:
     lesson: int
     examples: list[Example]
     cue: Cue
+    # The gate opens for it on questions that share no word with it, so its block must be surer.
+    asked_loosely: bool = False
 
 
 def expand(lesson: Lesson, alone: bool = False) -> Material:
@@ -56,7 +59,10 @@ def expand(lesson: Lesson, alone: bool = False) -> Material:
     examples = _in_every_setting(phrasing.questions, phrasing.answer)
     if alone:
         examples[-1] = Example(prompt=_VAGUE, answer=phrasing.answer)
-    return Material(lesson.id, examples, cue)
+    loosely = alone and lesson.statement is not None
+    if loosely:
+        examples.append(Example(prompt=_VAGUE_OPENING, answer=phrasing.answer))
+    return Material(lesson.id, examples, cue, loosely)
 
 
 @cache

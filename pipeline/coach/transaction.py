@@ -84,6 +84,7 @@ class Transaction:
             stepped = await attempt.step(
                 examples=examples_of(lessons),
                 anchors=drill.next_anchors(gated=not plan.always),
+                kl_weight=drill.kl_weight,
                 good_enough=drill.good_enough,
                 update=Update(learning_rate=self.learning_rate * plan.pace),
             )
