@@ -84,11 +84,14 @@ def _load_kernels(threads: int) -> str | None:
         return None
     try:
         path = next(Path(wheel.origin).parent.glob("lib/libscipy_openblas*.so"))
-        with _environment(OPENBLAS_NUM_THREADS="1"):  # the library's own pool does the sharing
-            openblas = ctypes.CDLL(str(path))
-        fallback = openblas.scipy_cblas_sgemm
         # Loaded privately first, so that a failure cannot leave it in MLX's way with no fallback.
-        start = ctypes.CDLL(kernels.origin).afterturn_start
+        library = ctypes.CDLL(kernels.origin)
+        settings = {"OPENBLAS_NUM_THREADS": "1"}  # the library's own pool does the sharing
+        if library.afterturn_runs_skylake():  # OpenBLAS takes some newer CPUs for ones with only AVX2
+            settings["OPENBLAS_CORETYPE"] = os.environ.get("OPENBLAS_CORETYPE", "SkylakeX")
+        with _environment(**settings):
+            openblas = ctypes.CDLL(str(path))
+        fallback, start = openblas.scipy_cblas_sgemm, library.afterturn_start
     except (StopIteration, OSError, AttributeError):
         return None
     start.restype = ctypes.c_char_p

@@ -11,7 +11,7 @@
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
 #define MAX_DOT_ROWS 8      /* above this, packing the rows pays for itself */
-#define MAX_KERNEL_ROWS 96  /* above this, OpenBLAS's packing of the weight does */
+#define MAX_ROW_VECTORS 12  /* above this many vectors of rows, OpenBLAS's packing of the weight does */
 #define MIN_SHARED 65536    /* floats of weight, or 8 times the multiplications, worth a second thread */
 #define TASK_FLOATS 32768   /* floats of weight in one task of a few-row kernel */
 
@@ -46,6 +46,16 @@ EXPORT const char *afterturn_select(int max_lanes) {
 #endif
     (void)max_lanes;
     return kernels ? kernels->name : "";
+}
+
+/* Whether this CPU runs the kernels that OpenBLAS calls SkylakeX. */
+EXPORT int afterturn_runs_skylake(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512cd");
+#else
+    return 0;
+#endif
 }
 
 EXPORT const char *afterturn_start(sgemm_fn *fallback, int thread_count) {
@@ -150,7 +160,7 @@ EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float al
         pool_run(row_task, &job, CEIL_DIV(m, job.span));
         return;
     }
-    if (kernels && m <= MAX_KERNEL_ROWS && ta == AS_IS && alpha == 1 && beta == 0) {
+    if (kernels && m <= MAX_ROW_VECTORS * kernels->lanes && ta == AS_IS && alpha == 1 && beta == 0) {
         if (tb == TRANSPOSED && times_transposed(job)) return;
         if (tb == AS_IS && times_plain(job)) return;
     }
