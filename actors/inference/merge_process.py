@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from afterturn.actors.inference import cpu
+from afterturn.actors.inference.imports import without_pytorch
 from afterturn.actors.runtime.service import failure
 from afterturn.schemas import wire
 from afterturn.schemas.errors import StorageError
@@ -20,6 +21,7 @@ from afterturn.schemas.messages.exchange import Merge, Merged
 def merge(request: Merge) -> Merged:
     cpu.prepare(request.config.runtime.threads or None)  # before MLX is imported
     cpu.tune()
+    without_pytorch()
     from afterturn.actors.inference.base_model import BaseModel
     from afterturn.actors.inference.merging import Merger
     from afterturn.actors.inference.prefixes import finish
