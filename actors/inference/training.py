@@ -82,13 +82,16 @@ class Training:
         captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
         scores, limit = captured.scores[: len(step.examples)], step.good_enough
         learned = limit is not None and all(score.right and score.worst < limit for score in scores)
+        paused = time.perf_counter()
+        yield None  # a reply need not wait for the backward pass
+        paused = time.perf_counter() - paused
         gradients = [] if learned else captured.output_gradients
         progress = Stepped(
             revision=step.revision,
             loss=captured.loss,
             scores=scores,
             tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_log_probs is None),
-            seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
+            seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared - paused},
         )
         if learned:
             yield reply(ticket, progress)
@@ -157,4 +160,5 @@ class Training:
             asked = [[Turn(role="user", content=key)] for key in gate.cue(lesson).keys]
             if not any(gate.route(each) == lesson for each in asked):
                 misrouted[lesson] = gate.route(asked[0])
+            yield None
         return misrouted
