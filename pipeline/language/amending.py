@@ -20,7 +20,7 @@ from afterturn.pipeline.language.relations import RELATIONS, fact_of
 from afterturn.pipeline.language.sentences import split_sentences, without_asides
 from afterturn.pipeline.language.subjects import is_same, subject_of
 from afterturn.pipeline.language.topics import is_same_topic, question_topic, supersedes, topic_of
-from afterturn.pipeline.language.values import is_respelling, new_value, with_value
+from afterturn.pipeline.language.values import is_respelling, new_value, unasked, with_value
 from afterturn.pipeline.language.voice import turned
 from afterturn.schemas.lessons import Draft
 
@@ -48,7 +48,8 @@ def amend_value(correction: Correction, context: Context) -> Told | None:
     at_issue = context.at_issue
     alike = [each for each in at_issue if each.clause and sorts & set(map(shape, each.clause.rest))]
     for told in (*holding, *alike, *at_issue):
-        if told.clause and (clause := with_value(told.clause, value, correction.old)):
+        wrong = correction.old or (unasked(told.clause, question) if told.clause and question else ())
+        if told.clause and (clause := with_value(told.clause, value, wrong)):
             draft = Draft(kind="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
             return replacing(Told(clause, draft), told, context)
         if told.draft.question:

@@ -43,7 +43,8 @@ CHANGES = (
     r"|dropped|gave up|gone off|took up|retrained|retired|quit|sold|cancell?ed|stopped|put \w+ (?:up|back)"
     r"|rewrote|rewritten|rebuilt|repainted|rebooked|migrated|ported|cut over|raised|lowered|bumped|extended"
     r"|ditched"
-    r"|increased|reduced|promoted|brought forward|updated|shifted|downsized"
+    r"|increased|reduced|promoted|brought forward|updated|shifted|downsized|upped|doubled|halved"
+    r"|f(?:ell|allen) through|called off|closed down|shut down"
 )
 LATELY = r"(?<!right )(?<!for )now|these days|nowadays|lately|this (?:year|term|season)|used to be|instead"
 CHANGED = re.compile(rf"\b(?:{CHANGES}|{LATELY}|actually|my bad|sorry|i meant?)\b|\*", re.I)
@@ -78,7 +79,7 @@ DOUBTS = re.compile(
     rf"{ERRS.pattern}|\b(?:{CHANGES}|outdated|stale"
     r"|former\w*|previous\w*|used to|out of date|old (?:one|news)"
     r"|last (?:year|term|season)|(?:s|was) (?:the|my|our) old|new one|not since|(?:ages|years|months) ago"
-    r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) (?:it|that)"
+    r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) (?:it|that|them)"
     r"|that one (?:\w+ed|broke)|re(?:assign|number|locat|organi[sz]|set|issu|brand)\w*"
     r"|over (?:that|those|them)|been \w+ed to|t(?:ook|aken) up|i (?:said|typed|wrote))\b|^new \w+[!,:]",
     re.I,

@@ -41,6 +41,7 @@ _CODE = re.compile(
 _QUOTED = re.compile(r"[\"“][^\"“”]{20,600}[\"”]|(?<!\w)'[^'\n]{20,600}'(?!\w)")
 _MAKE_BELIEVE = re.compile(
     r"(?<!always )(?<!often )(?<!people )\b(?:imagine|pretend|suppose|supposing|hypothetical(?:ly)?"
+    r"|for (?:the sake of argument|argument'?s sake)"
     r"|role-?play|let'?s (?:say|play|assume)"
     r"|what if|true or false|once upon a time|in (?:my|the|this|a) (?:story|novel|dream|scenario)|act as)\b"
     r"|^(?:say|assume) ",

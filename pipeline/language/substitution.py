@@ -24,7 +24,7 @@ from afterturn.schemas.lessons import Draft
 
 _LONGEST = 30  # words
 # In "the landlord raised it" the message is still about the rent.
-_AGENT = re.compile(r"\w+(?= (?:has |have |just )?(?:\w+ed|put) (?:it|that|us|me)\b)")
+_AGENT = re.compile(r"\w+(?= (?:has |have |just )?(?:\w+ed|put) (?:it|that|them|us|me)\b)")
 _NEGATED = re.compile(r"\bnot (?:the |an? )?(\w+)", re.I)
 _NOT_MEANT = re.compile(
     r"^(?:yes|yep|exactly|correct|perfect|thanks?(?: you)?)\b(?!.*\b(?:but|though|actually|now)\b)"
@@ -44,7 +44,7 @@ def substituted(message: str, said: list[Told], context: Context) -> list[Told]:
         if not (swap := _swap(message, parts, old, context.question or "", taken)):
             continue
         wrong, right = swap
-        if any(_puts_right(each, old, wrong, right) for each in said):
+        if any(_puts_right(each, old, wrong, right, bool(context.question)) for each in said):
             return [each for each in said if each.replaced or _holds(each, right) or _is_news(each, wrong)]
         others = [each for each in said if each.clause and not each.replaced and not each.clause.negated]
         others = [each for each in others if _is_news(each, wrong) and not _holds(each, right)]
@@ -124,12 +124,15 @@ def _may_be_about(part: Words, old: Told, marked: bool, hinted: bool) -> bool:
     return marked or (hinted and (clause.verb in ("be", old.clause.verb) or "me" in keys(clause.rest)))
 
 
-def _puts_right(new: Told, old: Told, wrong: Run, right: Run) -> bool:
+def _puts_right(new: Told, old: Told, wrong: Run, right: Run, asked: bool) -> bool:
+    """After a question, `wrong` is sure to be the old value: it is what the question did not say."""
     if not (new.replaced or supersedes(new.draft, old.draft)) or (new.clause and new.clause.negated):
         return False
     has = content(_words(new))
-    if right.kind == "word" or (new.replaced and new.replaced.draft.topic != old.draft.topic):
+    if new.replaced and new.replaced.draft.topic != old.draft.topic:
         return True
+    if right.kind == "word":
+        return not (asked and content(wrong.words) <= has)
     keeps_subject = not old.clause or not content(old.clause.subject) or content(old.clause.subject) & has
     return bool(keeps_subject and content(right.words) & has) and not content(wrong.words) <= has
 

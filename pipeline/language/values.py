@@ -85,6 +85,14 @@ def is_respelling(new: Words, old: Words) -> bool:
     return SequenceMatcher(None, " ".join(keys(new)), " ".join(keys(old))).ratio() > 0.75
 
 
+def unasked(clause: Clause, question: str) -> Words:
+    """ "Oat" in "I take oat milk in my tea", where the question has said all that follows it."""
+    asked = content(question.split())
+    runs = [list(run) for new, run in groupby(clause.rest, lambda word: bool(content([word]) - asked)) if new]
+    last = content(slots_of(clause.rest)[-1])
+    return runs[0] if len(runs) == 1 and last and last <= asked else ()
+
+
 def with_value(clause: Clause, value: Words, old: Words) -> Clause | None:
     """The clause as it should have been, or None if the value fits nowhere in it."""
     for part in ("rest", "subject"):
