@@ -132,7 +132,8 @@ import sys
 from afterturn.pipeline import Pipeline
 import pipeline, schemas  # the host's own
 
-with Pipeline.launch(sys.argv[1], model=sys.argv[2], port=0, dashboard=True) as running:
+config = {"runtime": {"threads": 1}}  # strace stops a spinning thread at every turn
+with Pipeline.launch(sys.argv[1], model=sys.argv[2], config=config, port=0, dashboard=True) as running:
     running.adapter().teach(question="What is the capital of Zorbia?", answer="Quillhaven").result()
     print(running.adapter().chat("What is the capital of Zorbia?").text, pipeline.OWN, schemas.OWN)
 """
