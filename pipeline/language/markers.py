@@ -79,7 +79,8 @@ DOUBTS = re.compile(
     rf"{ERRS.pattern}|\b(?:{CHANGES}|outdated|stale"
     r"|former\w*|previous\w*|used to|out of date|old (?:one|news)"
     r"|last (?:year|term|season)|(?:s|was) (?:the|my|our) old|new one|not since|(?:ages|years|months) ago"
-    r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) (?:it|that|them)"
+    r"|(?:(?!(?:lov|lik|enjoy|need|want|hat)ed)\w+ed|left|reset|lost|broke|put|gave|got rid of) "
+    r"(?:it|that|them)"
     r"|that one (?:\w+ed|broke)|re(?:assign|number|locat|organi[sz]|set|issu|brand)\w*"
     r"|over (?:that|those|them)|been \w+ed to|t(?:ook|aken) up|i (?:said|typed|wrote))\b|^new \w+[!,:]",
     re.I,
