@@ -116,8 +116,8 @@ def main() -> None:
     args = parser.parse_args()
     args.data = args.data.resolve()
     report = common.Report(args)
-    with common.launched(args) as pipeline:
-        for part in args.only:
+    for part in args.only:
+        with common.launched(args) as pipeline:
             parts[part](pipeline, args, report)
     report.finish()
 

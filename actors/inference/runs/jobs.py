@@ -1,5 +1,6 @@
 """The jobs of `messages.runs`."""
 
+import gc
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -107,6 +108,7 @@ class RunJobs:
     def close(self, attempt: int) -> None:
         if self._open.pop(attempt, None):
             self._teachers.clear()
+            gc.collect()  # a teacher's taps and its model refer to each other
             give_back()
 
     def initialize(self, message: runs.Initialize, ticket: Ticket | None) -> Work[None]:

@@ -1,6 +1,7 @@
 """A run's gradients, for each method, against autograd of a plain loss and against finite differences."""
 
 import functools
+import gc
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -22,7 +23,7 @@ from afterturn.pipeline.settings import load_config
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import Head
-from afterturn.schemas.messages.runs import Sample, Setup
+from afterturn.schemas.messages.runs import OpenRun, Sample, Setup
 from tests.reference import Reference, relative_error
 
 METHODS = ("lora", "bottleneck", "prefix", "full")
@@ -145,6 +146,18 @@ def test_a_heads_gradients_match_finite_differences(start, method, multiple):
 def test_distillation_and_dropout_match_finite_differences(start, tiny_model):
     teacher = {"model": str(tiny_model("qwen3")), "alpha": 0.7, "temperature": 3.0}
     check_by_differences(*start("lora", settings={"dropout": 0.3}, teacher=teacher))
+
+
+def test_a_teacher_leaves_memory_with_its_run(load, tiny_model):
+    jobs = RunJobs(load("llama"), None, None, Gauge(load("llama").network, 0), "auto")
+    setup = Setup(method={"kind": "lora"}, teacher={"model": str(tiny_model("qwen3"))})
+    size = jobs.surveyed(setup).teacher.bytes
+    gc.collect()
+    before = mx.get_active_memory()
+    list(jobs.open(OpenRun(attempt=1, setup=setup), None))
+    assert mx.get_active_memory() - before > size / 2
+    jobs.close(1)
+    assert mx.get_active_memory() - before < size / 10
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen3_5"])
