@@ -70,7 +70,8 @@ def _opening_remark(words: Words) -> tuple[Words, list[Clause]]:
     if not remark or parse(subject) or not is_noun_phrase(subject):
         return words, []
     for described, name in ((subject, remark), (remark, subject)):
-        if list(subject_of([*described, *name]).name) == name:
+        evident = len(name) == 1 or is_capitalised(name[0])  # "total lifesaver" is no name
+        if evident and list(subject_of([*described, *name]).name) == name:
             return [*described, *name, *words[end:]], []
     remark = ["who", "is", *remark[1:]] if key(remark[0]) == "who's" else remark
     told = (
@@ -131,5 +132,9 @@ def separated(clause: Clause) -> list[Clause]:
 
 
 def _affirmed(clause: Clause, rest: Words) -> Clause:
+    """After "I never write code in Vim", "only in Emacs" is still about writing code."""
+    found = keys(clause.rest[: len(clause.rest) - len(rest) - 1])
+    if rest and key(rest[0]) in PREPOSITIONS.intersection(found):
+        rest = [*clause.rest[: found.index(key(rest[0]))], *rest]
     chain = [word for word in clause.chain if word not in verbs.DO] or clause.chain
     return Clause(clause.subject, [verbs.third_person(chain[0])] if "does" in clause.chain else chain, rest)

@@ -15,6 +15,7 @@ from afterturn.pipeline.language.lexicon import (
     LISTS,
     PREPOSITIONS,
     PRONOUNS,
+    ROLES,
     Words,
     is_possessive,
     is_time,
@@ -28,7 +29,7 @@ from afterturn.pipeline.language.sentences import is_question, without_asides
 LONGEST_SENTENCE = 90
 _DASHES = frozenset({"-", "--", "\u2013", "\u2014"})
 _JOINERS = _DASHES | {"and", "&", "but", "so", "because", "cause", "cuz", "although", "though", "while"}
-_JOINERS |= {"plus", "whereas", "btw", "lol", "also"}
+_JOINERS |= {"plus", "whereas", "btw", "lol", "also", "yet"}
 _FRONTED = {"every", "last", "each", "back", "when", "since", "tomorrow", "yesterday", "today"}
 _CONDITIONS = frozenset({"if", "unless", "whether", "maybe", "perhaps", "hopefully", "provided", "assuming"})
 
@@ -79,7 +80,8 @@ def _parts(words: Words) -> Iterator[Words]:
         if not left or not right:
             continue
         if not (joins or marked):
-            if not (_runs_on(right) and len(left) > 2 and _parse_fronted(left)):
+            runs_on = _runs_on(right) or (key(right[0]) in ("im", "i'm") and "not" in keys(left[-3:-1]))
+            if not (runs_on and len(left) > 2 and _parse_fronted(left)):
                 continue
         elif _parse_fronted(left) or (start and is_predicate(left)):
             if not _opens_clause(right):
@@ -112,7 +114,7 @@ def _runs_on(right: Words) -> bool:
 
 
 def _opens_clause(words: Words) -> bool:
-    words = without_asides(" ".join(words)).split()
+    words = plainly(without_asides(" ".join(words)).split())
     if not words or (is_question(words) and key(words[0]) not in ("who", "which", "where")):
         return True
     if key(words[0]) in LISTS["commands"] or is_predicate(words) or _runs_on(words):
@@ -136,6 +138,8 @@ def _completed(clause: Clause, before: Clause) -> Clause:
 
 
 def _carried(clause: Clause, part: Words) -> Words:
+    if key(part[0]) in ("loved", "hated", "enjoyed") and not ROLES.intersection(keys(clause.subject)):
+        return ["I"] if key(clause.subject[0]) in ("my", "our") else clause.subject
     passive = verbs.analyse(part[0])[1] == "participle" or key(part[0]) == "raised"
     return [*clause.subject, *clause.verbs[:1]] if passive else clause.subject
 

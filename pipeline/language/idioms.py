@@ -16,6 +16,11 @@ _WITHOUT_SUBJECT = re.compile(r"(?:just |finally |recently )?(?:moved to |turned
 _INTRODUCED = re.compile(
     r"\b((?:my|our) (?:[a-z-]+ )?[a-z-]+)(,?) ((?:[A-Z][a-z]+\.? (?:& )?){0,2}[A-Z][a-z]+)(?=[,.?]|$)"
 )
+_THE_ONLY = re.compile(
+    r"(?:the )?only (?:thing(?= (?:i|we) )|\w+(?= (?:he|she|they) )) "
+    r"(\w+(?: \w+){1,3}?)(?: these days| now)? (?:is|are) (.+)",
+    re.I,
+)
 _NAMED = re.compile(r"\ban? ([a-z]+) (?:named|called) ([A-Z][\w-]*)")
 
 
@@ -41,6 +46,8 @@ def plainly(words: Words) -> Words:
         return ["I", "like", *liking[1].split()]
     if cleft := re.fullmatch(r"(?i:what) ((?:I|i|we)(?: \w+){1,3}?) is (.+)", text):
         return f"{cleft[1]} {cleft[2]}".split()
+    if cleft := _THE_ONLY.fullmatch(text):
+        return f"{cleft[1]} {cleft[2]}".split()
     if cleft := re.fullmatch(r"(.{2,30}) is what ((?:I|i|we)(?: \w+){1,2})", text):
         return f"{cleft[2]} {cleft[1]}".split()
     if cleft := re.fullmatch(r"(?i:it(?: was| is|'s)) ((?:my|our) .{2,30}?) who (.+)", text):
@@ -48,6 +55,7 @@ def plainly(words: Words) -> Words:
     text = re.sub(
         r"^(?:my|our) \w+ (?:says|said|told me)(?: that)? (?=(?:i|i'm|my|we|our) )", "", text, flags=re.I
     )
+    text = re.sub(r"(?<= is) an? (?:guy|bloke|man|woman|lady|chap|girl)(?= (?:called|named) )", "", text)
     return re.sub(r"^(my fav.{1,40}) (?:has|have|has got) to be ", r"\1 is ", text, flags=re.I).split()
 
 

@@ -14,7 +14,8 @@ _LEAD_IN = re.compile(
     r"|in case (?:it matters|it helps|it comes up|you(?:'re| are| were) wondering|i forget|you need it)"
     r"|if (?:you|anyone) (?:ever )?(?:needs?|asks?|wants? to know|must know)(?: it)?(?=,)"
     r"|bearing in mind(?: that)?"
-    r"|before i forget|note to self|(?:(?:can|could|will) you |i (?:want|need) you to )?(?:please |just )?"
+    r"|before i forget|note to self|(?:(?:can|could|will) you |i (?:want|need) you to )?"
+    r"(?:please |pl[sz] |just )?"
     r"(?:remember|(?:make a )?note|keep in mind|bear in mind|don'?t forget)(?: that| this)?(?! to\b)"
     r"|i want you to know(?: that)?|(?:you should know|did i (?:mention|tell you)"
     r"|i (?:almost )?forgot to (?:say|mention|tell you)"
@@ -32,7 +33,7 @@ _TAIL = re.compile(
     r"|keep that in mind"
     r"|believe it or not|if that (?:helps|matters)|in case .{1,40}|my bad|my mistake|now|these days"
     r"|instead|unfortunately|obviously|of course|of all \w+|[:;]-?[()dp]"
-    r"|(?<=, )(?:too|remember|please|ok|okay|thanks|sorry|(?-i:[a-z]+ly)))\)?$",
+    r"|(?<=, )(?:too|and (?:no|yes)|remember|please|ok|okay|thanks|sorry|(?-i:[a-z]+ly)))\)?$",
     re.IGNORECASE,
 )
 _CODE = re.compile(
@@ -135,4 +136,6 @@ def _introduces_text(found: list[str]) -> bool:
         return False
     reported = {"said", "says", "wrote", "writes", "reads"}.intersection(found[-2:])
     reported |= {"this", "these"}.intersection(found[1:2])
-    return bool(reported or LISTS["texts"].intersection(found[-3:])) or is_request(found)
+    # What follows "help me plan Saturday:" is the user's own situation.
+    advises = bool({"plan", "suggest", "recommend"}.intersection(found[:4]))
+    return bool(reported or LISTS["texts"].intersection(found[-3:])) or (is_request(found) and not advises)

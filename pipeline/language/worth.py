@@ -88,7 +88,7 @@ def is_worth_keeping(clause: Clause) -> bool:
     named = any(map(is_capitalised, clause.subject[1:])) or about.head in ROLES
     placed = rest[0] in PREPOSITIONS or (clause.verb != "be" and not clause.past and not clause.negated)
     if subject[0] in DETERMINERS:
-        return named or placed
+        return named or placed or (subject[1:2] == ["only"] and rest[0] in ("a", "an"))
     common = subject[0].endswith(("ing", "s")) and len(subject) == 1 and clause.chain[0] != "is"
     return not common and (placed or rest[0] in ("a", "an", "the", "allergic")) and len(subject) <= 3
 
@@ -157,6 +157,10 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
     said = " ".join(rest)
     habit = bool(_HABITS.intersection(keys(clause.words))) or any(shape(word) == "days" for word in rest)
     speaker = keys(clause.subject) in (["i"], ["we"])
+    if clause.verb in ("chat", "talk") and specific and rest[0] in ("on", "via", "over", "through"):
+        return False
+    if clause.verb == "care" and rest[0] == "about":
+        return clause.negated
     if clause.verb in LISTS["passing verbs"]:
         return not (
             clause.verb in ("see", "need", "help", "want", "miss")
