@@ -99,8 +99,13 @@ def peft_step(model: str, tokens: list[int], answer: int) -> dict[str, float]:
     return figures | {"decoding": (NEW_TOKENS - 1) / (generate(NEW_TOKENS) - generate(1))}
 
 
-def peft_facts(model: str, lessons: list[list[tuple[list[int], list[int]]]], rate: float) -> dict[str, float]:
-    """Seconds of training until 98% of the lessons' first examples are right. The checks are not timed."""
+def peft_facts(
+    model: str, lessons: list[list[tuple[list[int], list[int]]]], rate: float, limit: float
+) -> dict[str, float]:
+    """Seconds of training until 98% of the lessons' first examples are right, or `limit` has passed.
+
+    The checks are not timed.
+    """
     import torch
 
     network, chance = _adapted(model), random.Random(0)
@@ -134,7 +139,7 @@ def peft_facts(model: str, lessons: list[list[tuple[list[int], list[int]]]], rat
             with torch.no_grad():
                 checked = answer_logits([lesson[0] for lesson in lessons])
             recall = sum(bool((each.argmax(-1) == answer).all()) for each, answer in checked) / len(lessons)
-            if recall >= 0.98:
+            if recall >= 0.98 or spent > limit:
                 break
     return {"seconds": spent, "recall": recall, "rounds": round_ + 1}
 

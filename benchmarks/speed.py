@@ -113,10 +113,13 @@ def facts(args: Namespace, report: Report) -> None:
         ]
         for own in examples
     ]
-    loop = peer("peft_facts", model=str(hub.locate(args.model)), lessons=lessons, rate=args.peft_rate)
+    best, folder = 3600.0, str(hub.locate(args.model))
+    for rate in args.peft_rates:
+        loop = peer("peft_facts", model=folder, lessons=lessons, rate=rate, limit=best)
+        report.add(f"50 facts: PEFT at a rate of {rate}", loop)
+        best = min(best, loop["seconds"]) if loop["recall"] >= 0.98 else best
     report.add("50 facts, seconds: afterturn", sum(times))
-    report.add("50 facts: PEFT", loop)
-    report.add("50 facts: times faster than PEFT", loop["seconds"] / sum(times), ">= 2.5")
+    report.add("50 facts: times faster than PEFT", best / sum(times), ">= 2.5")
 
 
 def transport(args: Namespace, report: Report) -> None:
@@ -176,7 +179,13 @@ if __name__ == "__main__":
     options = parser(__doc__, PARTS)
     options.add_argument("--data", type=Path, required=True)
     options.add_argument("--gguf")
-    options.add_argument("--peft-rate", type=float, default=2e-3, help="the learning rate of PEFT's 50 facts")
+    options.add_argument(
+        "--peft-rates",
+        type=float,
+        nargs="+",
+        default=[1e-3, 2e-3, 4e-3],
+        help="for PEFT's 50 facts; the fastest counts",
+    )
     arguments = options.parse_args()
     figures = Report(arguments)
     for chosen in arguments.only:
