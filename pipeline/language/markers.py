@@ -44,7 +44,7 @@ CHANGES = (
     r"|rewrote|rewritten|rebuilt|repainted|rebooked|migrated|ported|cut over|raised|lowered|bumped|extended"
     r"|ditched"
     r"|increased|reduced|promoted|brought forward|updated|shifted|downsized|upped|doubled|halved"
-    r"|f(?:ell|allen) through|called off|closed down|shut down"
+    r"|f(?:ell|allen) through|called off|closed down|shut down|(?:got|been|was) cut|slashed"
 )
 LATELY = r"(?<!right )(?<!for )now|these days|nowadays|lately|this (?:year|term|season)|used to be|instead"
 CHANGED = re.compile(rf"\b(?:{CHANGES}|{LATELY}|actually|my bad|sorry|i meant?)\b|\*", re.I)

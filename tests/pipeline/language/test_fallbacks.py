@@ -29,6 +29,7 @@ def drafts_after(told, asked, message):
         "My pills are 20 mg|How strong are my pills?|The doctor upped them to 40|My pills are 40 mg.",
         "Our trip is to Oslo|Where is our trip?|That fell through, we booked Riga|Our trip is to Riga.",
         "I put soy milk in my tea|What milk goes in my tea?|No, it's almond|I put almond milk in my tea.",
+        "Our budget is 900 euros|What's our budget?|It got cut to 700|Our budget is 700 euros.",
         "I drive a Skoda||Why did I say Skoda? It's a Seat.|I drive a Seat.",
         "My thesis is on glaciers||well no, strictly speaking it's on moss|My thesis is on moss.",
         "I sing tenor in a choir||er, baritone, rather|I sing baritone in a choir.",
