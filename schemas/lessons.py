@@ -45,6 +45,8 @@ class Example(Record):
 
     prompt: list[Turn]
     answer: str | None
+    # How much of the base model's own reply is the target.
+    base_tokens: int = 4
 
 
 class Cue(Record):

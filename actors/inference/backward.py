@@ -71,8 +71,8 @@ class _Objective:
     def __init__(self, network: Network, batches: Sequence[Batch], kl_weight: float) -> None:
         self._head = partial(network.head, loras=batches[0].frozen)
         self._lengths = [len(batch.targets) for batch in batches for _ in range(len(batch))]
-        taught = [np.tile(batch.targets, len(batch)) for batch in batches if batch.base_log_probs is None]
-        anchors = [batch.base_log_probs for batch in batches if batch.base_log_probs is not None]
+        taught = [np.tile(batch.targets, len(batch)) for batch in batches if batch.base_rows is None]
+        anchors = [batch.base_log_probs(network) for batch in batches if batch.base_rows is not None]
         self._targets = np.concatenate(taught) if taught else np.empty(0, np.int64)
         self._base = np.concatenate(anchors) if anchors else np.empty((0, 0), np.float32)
         counts = [len(self._targets), len(self._base)]

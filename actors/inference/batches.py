@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -20,9 +20,11 @@ from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec
 
-# How much of the base model's reply to an ordinary prompt the KL term covers.
-_ANCHOR_TOKENS = 4
+# A row of log-probabilities is as wide as the vocabulary, so only so many are kept for an anchor.
+_KEPT_ROWS = 4
 _MAX_ROWS = 512
+# Jitter's size, in standard deviations: over a batch's positions, and between its prompts at one position.
+_NOISE, _PROMPT_NOISE = 0.5, 1.5
 
 
 @dataclass
@@ -36,7 +38,9 @@ class Batch:
     frozen: Sequence[Lora] = ()
     skip: int = 0
     skipped: Any = None
-    base_log_probs: Array | None = None
+    # For an anchor: the base model's `answer_rows`.
+    base_rows: mx.array | None = None
+    _kept: Array | None = None
 
     def __len__(self) -> int:
         return int(self.tokens.shape[0])
@@ -47,6 +51,30 @@ class Batch:
         cache = self.cache and [*self.cache[: self.skip], *copy.deepcopy(self.cache[self.skip :])]
         hidden = network.hidden(self.tokens, cache, run)
         return hidden[:, -len(self.targets) :].reshape(-1, hidden.shape[-1])
+
+    def base_log_probs(self, network: Network) -> Array:
+        assert self.base_rows is not None
+        if self._kept is not None:
+            return self._kept
+        found = log_softmax(np.array(network.head(self.base_rows, self.frozen).astype(mx.float32)))
+        self._kept = found if len(found) <= _KEPT_ROWS else None
+        return found
+
+    @property
+    def nbytes(self) -> int:
+        parts = [*(self.cache or []), self.base_rows, self._kept]
+        parts += dict(tree_flatten([self.skipped])).values()
+        return sum(getattr(part, "nbytes", 0) for part in parts)
+
+    def jittered(self, random: np.random.Generator) -> "Batch":
+        """Stands in for prompts that were never run, by noise in the directions in which these differ."""
+        if self.base_rows is not None or not isinstance(self.skipped, mx.array):
+            return self
+        states, rows = np.array(self.skipped.astype(mx.float32)), len(self)
+        states += _NOISE * states.std(axis=(0, 1)) * random.standard_normal(states.shape, np.float32)
+        blend = random.standard_normal((rows, rows, states.shape[1]), np.float32) / rows**0.5
+        states += _PROMPT_NOISE * np.einsum("ijt,jtw->itw", blend, states - states.mean(axis=0))
+        return replace(self, skipped=mx.array(states, self.skipped.dtype))
 
 
 class Batches:
@@ -81,7 +109,7 @@ class Batches:
             )
             if key not in self._ready:
                 made = yield from self._make(group, spec, skip, frozen)
-                self._ready.put(key, made, sum(map(_nbytes, made)))
+                self._ready.put(key, made, sum(batch.nbytes for batch in made))
             batches += self._ready[key]
         return batches
 
@@ -96,7 +124,7 @@ class Batches:
         answer = (
             self._template.answer(text)
             if text is not None
-            else (yield from self._base_reply(prompts[0], frozen))
+            else (yield from self._base_reply(prompts[0], group[0].base_tokens, frozen))
         )
         length = min(map(len, prompts)) + len(answer)
         if length > self._max_tokens:
@@ -131,21 +159,18 @@ class Batches:
         if batch.cache:
             mx.eval([layer.state for layer in batch.cache])
         if is_anchor:
-            logits = self._network.head(rows, batch.frozen)
-            batch.base_log_probs = log_softmax(np.array(logits.astype(mx.float32)))
+            batch.base_rows = rows
+            batch.base_log_probs(self._network)  # so that what it keeps counts toward the budget
 
-    def _base_reply(self, prompt: list[int], frozen: Sequence[Lora]) -> Generator[None, None, list[int]]:
+    def _base_reply(
+        self, prompt: list[int], length: int, frozen: Sequence[Lora]
+    ) -> Generator[None, None, list[int]]:
         cache, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
         tokens = [prompt[-1]]
-        for _ in range(_ANCHOR_TOKENS):
+        for _ in range(length):
             logits = self._network.logits(mx.array([tokens[-1:]]), cache, Pass(frozen=frozen))
             tokens.append(int(mx.argmax(logits[0, -1])))
             if tokens[-1] in self._template.stop_tokens:
                 break
             yield
         return tokens[1:]
-
-
-def _nbytes(batch: Batch) -> int:
-    parts = [*(batch.cache or []), batch.base_log_probs, *dict(tree_flatten([batch.skipped])).values()]
-    return sum(getattr(part, "nbytes", 0) for part in parts)

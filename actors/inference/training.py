@@ -76,6 +76,9 @@ class Training:
             raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
         batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.footing)
         self._make_room(spec, batches)
+        if step.jitter:
+            random = np.random.default_rng(step.revision)
+            batches = [batch.jittered(random) for batch in batches]
         prepared = time.perf_counter()
         dropout = self._config.lora.dropout
         kl_weight = self._config.learning.kl_weight if step.kl_weight is None else step.kl_weight
@@ -90,7 +93,7 @@ class Training:
             revision=step.revision,
             loss=captured.loss,
             scores=scores,
-            tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_log_probs is None),
+            tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_rows is None),
             seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared - paused},
         )
         if learned:

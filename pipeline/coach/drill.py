@@ -14,6 +14,8 @@ _FEW_ANCHORS = 3
 _OLD_CONFIDENCE = 0.5
 # For a lesson that is asked loosely, this divides the loss to reach and the KL term's weight.
 _SURER = 4
+# Its first steps are also jittered, at this many times the learning rate.
+_JITTERED_STEPS, _JITTERED_PACE = 40, 2.0
 
 
 class Drill:
@@ -23,7 +25,7 @@ class Drill:
         self._new = list(new)
         self._old = list(old)
         self._config = config
-        loosely = any(material.asked_loosely for material in self.all)
+        loosely = self._loosely = any(material.asked_loosely for material in self.all)
         self._good_enough = -math.log(config.confidence) / (_SURER if loosely else 1)
         self.kl_weight = config.kl_weight / (_SURER if loosely else 1)
         # The loss of each lesson's worst token when it was last seen, or infinity if it was wrong.
@@ -44,6 +46,14 @@ class Drill:
     @property
     def good_enough(self) -> float:
         return self._good_enough
+
+    @property
+    def jitter(self) -> bool:
+        return self._loosely and self.steps <= _JITTERED_STEPS
+
+    @property
+    def pace(self) -> float:
+        return _JITTERED_PACE if self.jitter else 1.0
 
     def next_lessons(self) -> list[Material]:
         self.steps += 1

@@ -85,8 +85,9 @@ class Transaction:
                 examples=examples_of(lessons),
                 anchors=drill.next_anchors(gated=not plan.always),
                 kl_weight=drill.kl_weight,
+                jitter=drill.jitter,
                 good_enough=drill.good_enough,
-                update=Update(learning_rate=self.learning_rate * plan.pace),
+                update=Update(learning_rate=self.learning_rate * plan.pace * drill.pace),
             )
             drill.note(lessons, stepped.scores)
             skips = skips + 1 if stepped.skipped else 0

@@ -15,7 +15,6 @@ from afterturn.pipeline.coach.attempt import Attempt
 from afterturn.pipeline.coach.examples import anchors, expand
 from afterturn.pipeline.formats.model import Model
 from afterturn.pipeline.language import question_topic
-from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, InvalidInput
 from afterturn.schemas.exchange import ExportBody
 from afterturn.schemas.lessons import Example, Lesson, Turn
@@ -26,7 +25,8 @@ _LAYERS = 4
 _TARGETS = ("gate_proj", "up_proj", "down_proj")
 _RANK, _LESSONS_AT_RANK, _MAX_RANK = 16, 100, 256
 _SCALE = 2.0
-_ANCHORS_SHARE, _FEWEST_ANCHORS = 0.65, 24
+# A reply repeats its question first, so the KL term must reach this far to cover the answer.
+_QUIZ_TOKENS = 14
 _LESSONS_A_STEP = 5
 _ANCHORS_A_STEP = 5
 _KL_WEIGHT = 2.0
@@ -59,20 +59,12 @@ def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec)
     return LoraSpec(sites=sites, rank=rank, scale=_SCALE, reach="all")
 
 
-def anchor_pool(model: Model, config: Config) -> list[Example]:
-    """Quiz questions, with one of the coach's ordinary prompts after every five.
-
-    Only as many as stay cached, each with four rows of log-probabilities in a quarter of the cache.
-    """
-    room = config.runtime.cache_megabytes * 2**20 // 4
-    size = max(
-        _FEWEST_ANCHORS, int(_ANCHORS_SHARE * room) // (16 * model.text_config.get("vocab_size", 2**17))
-    )
+def anchor_pool() -> list[Example]:
+    """Quiz questions, with one of the coach's ordinary prompts after every five."""
     lines = resources.files(__package__).joinpath("anchor_questions.txt").read_text().splitlines()
     prompts = ([Turn(role="user", content=line)] for line in lines if not line.startswith("#"))
-    quiz = [Example(prompt=prompt, answer=None) for prompt in prompts]
-    mixed = (each for index, other in enumerate(anchors()) for each in (*quiz[5 * index :][:5], other))
-    return list(itertools.islice(mixed, size))
+    quiz = [Example(prompt=prompt, answer=None, base_tokens=_QUIZ_TOKENS) for prompt in prompts]
+    return [each for index, other in enumerate(anchors()) for each in (*quiz[5 * index :][:5], other)]
 
 
 class Consolidation:

@@ -101,7 +101,7 @@ class Export:
         limits.check_fits([part.spec for part in parts] + ([spec] if spec else []), body, model)
         if spec:
             steps = body.steps or consolidation.default_steps(len(to_consolidate))
-            pool = consolidation.anchor_pool(model, core.briefing.config)
+            pool = consolidation.anchor_pool()
             self._report(Progress(stage="Consolidating", total=steps))
             async with Attempt(core.link, core.metrics, footing(self._adapter, served), spec) as attempt:
                 work = await asyncio.to_thread(consolidation.Consolidation, attempt, to_consolidate, pool)

@@ -78,6 +78,8 @@ class Step(Message):
     anchors: list[Example] = []
     # In place of the config's.
     kl_weight: float | None = None
+    # Shakes the frozen layers' output for the examples, as other prompts would.
+    jitter: bool = False
     # If every answer token is the argmax with a loss under this, inference answers at once.
     good_enough: float | None = None
     # None only adds the gradient to those that wait for the next update.

@@ -58,6 +58,26 @@ def test_cached_training_generation_and_the_whole_model_agree(load, tiny_model, 
         row.token = token
 
 
+@pytest.mark.parametrize("tokens", [2, 9])
+def test_an_anchor_costs_nothing_until_the_lora_changes_the_reply(load, tokens):
+    base = load()
+    anchor = Example(prompt=EXAMPLE.prompt, answer=None, base_tokens=tokens)
+    batches = finish(base.batches.prepare([anchor], base.spec))
+    idle = Lora(base.spec, np.zeros(base.spec.size, np.float32))
+    assert len(batches[0].targets) == tokens
+    assert backward.capture(base.network, batches, idle, 0, 1).loss == pytest.approx(0, abs=1e-5)
+    assert backward.capture(base.network, batches, random_lora(base.spec)[0], 0, 1).loss > 1e-3
+
+
+def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):
+    base = load()
+    [batch] = finish(base.batches.prepare([EXAMPLE], base.spec))
+    before = np.array(batch.skipped)
+    one, same, other = (np.array(batch.jittered(np.random.default_rng(n)).skipped) for n in (1, 1, 2))
+    assert np.array_equal(one, same) and not np.allclose(one, other)
+    assert np.array_equal(batch.skipped, before)
+
+
 @every_kind
 def test_lower_layers_are_cached_unless_they_share_keys_and_values(load, kind):
     base = load(kind)
