@@ -14,7 +14,8 @@ _SETTING = re.compile(r"\(re: ([^()]+)\)")
 _OFFERS = {
     "place": re.compile(r"\b(?:in|at|from|to|near|under|behind|booked|visited) (?:the |a |my |our )?[^\W\d]"),
     "person": re.compile(
-        r"\b(?:called|named|Dr|Mr|Mrs|Ms|mrs?|dr)\b|(?:\b(?:is|with|by|to)|,|, the) [A-Z]|^(?!My|Our|The|I|We)"
+        r"\b(?:called|named|Dr|Mr|Mrs|Ms|mrs?|dr)\b|(?:\b(?:is|with|by|to)|,|, the) [A-Z]"
+        r"|^(?!My|Our|The|I|We)"
     ),
     "amount": re.compile(r"\d"),
     "time": re.compile(r"\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day", re.IGNORECASE),
