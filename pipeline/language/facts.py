@@ -58,7 +58,7 @@ def clauses_of(sentence: str) -> list[Clause]:
             or (is_question(part) and not goes_on)
         ):
             continue
-        if found and is_predicate(part):
+        if found and (is_predicate(part) or _is_next_habit(found[-1], part)):
             part = [*_carried(found[-1], part), *part]
         if clause := _parse_fronted(part) or _parse_late(part):
             found += separated(_completed(clause, found[-1]) if found else clause)
@@ -135,6 +135,14 @@ def _completed(clause: Clause, before: Clause) -> Clause:
         whose = clause.subject if is_possessive(clause.subject[-1]) else ["my"]
         return replace(clause, subject=[*whose, *before.subject[owner:]])
     return clause
+
+
+def _is_next_habit(before: Clause, part: Words) -> bool:
+    """After "I walk to the station", "get the X8 bus" is no request."""
+    habit = (
+        keys(before.subject) in (["i"], ["we"]) and before.chain == [before.verb] and before.verb != "have"
+    )
+    return habit and keys(part[:2]) in (["get", "the"], ["take", "the"], ["catch", "the"])
 
 
 def _carried(clause: Clause, part: Words) -> Words:

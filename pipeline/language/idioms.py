@@ -21,6 +21,7 @@ _THE_ONLY = re.compile(
     r"(\w+(?: \w+){1,3}?)(?: these days| now)? (?:is|are) (.+)",
     re.I,
 )
+_ALL = re.compile(r"all ((?:i|we|he|she|they)(?:'\w+)?(?: \w+){1,3}?) (?:is|are) (.+)", re.I)
 _NAMED = re.compile(r"\ban? ([a-z]+) (?:named|called) ([A-Z][\w-]*)")
 
 
@@ -46,7 +47,7 @@ def plainly(words: Words) -> Words:
         return ["I", "like", *liking[1].split()]
     if cleft := re.fullmatch(r"(?i:what) ((?:I|i|we)(?: \w+){1,3}?) is (.+)", text):
         return f"{cleft[1]} {cleft[2]}".split()
-    if cleft := _THE_ONLY.fullmatch(text):
+    if cleft := _THE_ONLY.fullmatch(text) or _ALL.fullmatch(text):
         return f"{cleft[1]} {cleft[2]}".split()
     if cleft := re.fullmatch(r"(.{2,30}) is what ((?:I|i|we)(?: \w+){1,2})", text):
         return f"{cleft[2]} {cleft[1]}".split()

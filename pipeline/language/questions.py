@@ -1,6 +1,8 @@
 """The questions that a statement answers, best first."""
 
+import tomllib
 from collections.abc import Iterator
+from importlib import resources
 from itertools import cycle
 
 from afterturn.pipeline.language.clauses import Clause
@@ -25,10 +27,33 @@ _BEING = {
     "is": ["What {be} {s}?", "Can you tell me {o}?", "Do you remember what {s} {be}?", "Remind me of {o}."],
     "kind": ["What {be} {s}?", "What kind of {head} {be} {s}?", "What type or make {be} {s}?"],
 }
+_PURPOSES = {
+    noun: question
+    for nouns, question in tomllib.loads(
+        resources.files(__package__).joinpath("purposes.toml").read_text()
+    ).items()
+    for noun in nouns.split()
+}
 
 
 def questions_for(clause: Clause) -> list[str]:
     clause = value_last(clause)
+    found = _by_grammar(clause)
+    return [*found[:3], *_by_purpose(clause), *found[3:]]
+
+
+def _by_purpose(clause: Clause) -> list[str]:
+    """Such as "Who cuts my hair?", where the statement says who "my barber" is."""
+    fact = fact_of(clause)
+    words = [word for word in keys(fact.subject.description) if word not in ("new", "favourite", "favorite")]
+    own = len(words) == 2 and words[0] in ("my", "our") and not clause.negated
+    thing = words[-1] not in ROLES and fact.relation in ("is", "kind", "time")
+    return (
+        [_PURPOSES[words[1]]] if own and (fact.relation == "name" or thing) and words[1] in _PURPOSES else []
+    )
+
+
+def _by_grammar(clause: Clause) -> list[str]:
     fact, subject = fact_of(clause), subject_of(clause.subject)
     names = cycle(subject.namings)
     if clause.negated:

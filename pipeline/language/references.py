@@ -24,6 +24,8 @@ from afterturn.pipeline.language.subjects import Subject, may_be_name, subject_o
 
 THIRD_PERSON = frozenset({"he", "she", "it", "they", "who"})
 _OWNERS = {"his": "he", "her": "she", "its": "it", "their": "they"}
+_SINGULAR = {"have": "has", "are": "is", "were": "was", "don't": "doesn't"}
+_PUTTING = frozenset({"keep", "put", "store", "hide", "leave", "park"})
 _GETTING = frozenset({"have", "get", "own", "adopt", "buy", "drive", "ride", "rent", "keep"})
 
 
@@ -32,6 +34,8 @@ class References:
 
     def __init__(self) -> None:
         self._mentioned: deque[Subject] = deque(maxlen=24)
+        # "Our guinea pig", after "we have two guinea pigs".
+        self._one_of_several: Words = ()
 
     def notice(self, words: Words) -> None:
         """Any text, such as a question, can bring up "my sister"."""
@@ -42,6 +46,7 @@ class References:
     def notice_clause(self, clause: Clause) -> None:
         if keys(clause.subject) in (["i"], ["we"]) and not clause.negated:
             self._notice_new(clause.rest)
+            self._notice_several(clause)
         self.notice(clause.rest)
         if acquired := possession(clause):
             self._add(acquired)
@@ -60,8 +65,16 @@ class References:
         if at is not None and (phrase := _noun_phrase(["my", *rest[at + 1 : at + 4]]))[1:]:
             self._add(Subject(phrase))
 
+    def _notice_several(self, clause: Clause) -> None:
+        owner = "my" if keys(clause.subject) == ["i"] else "our"
+        phrase = _noun_phrase([owner, *clause.rest[1:4]])
+        if clause.verb in _GETTING and phrase[1:] and shape(clause.rest[0]) and is_plural(phrase[-1]):
+            self._one_of_several = [*phrase[:-1], phrase[-1].removesuffix("s")]
+
     def resolve(self, clause: Clause) -> Clause:
-        first = key(clause.subject[0])
+        first, several = key(clause.subject[0]), self._one_of_several
+        if several and first == "the" and keys(clause.subject[2:]) == ["one"]:
+            return replace(clause, subject=[several[0], clause.subject[1], *several[1:]])
         if clause.verb in ("call", "name", "christen") and keys(clause.rest[:1]) in (
             ["him"],
             ["her"],
@@ -71,9 +84,14 @@ class References:
             return Clause(found.description, ["is", "called"], clause.rest[1:]) if found else clause
         if first == "we" and given_name(clause) and (found := self.find("it")):
             return Clause(found.description, ["is", "called"], clause.rest)
+        if keys(clause.rest[-2:]) == ["each", "other"]:  # no one subject stands for them
+            return clause
         if len(clause.subject) == 1 and first in THIRD_PERSON and (found := self.find(first)):
             naming = clause.verb in ("call", "name")
-            return replace(clause, subject=[*found.description, *(() if naming else found.name)])
+            chain = [_SINGULAR.get(word, word) for word in clause.verbs[:1]] + list(clause.verbs[1:])
+            agrees = first != "they" or _fits(first, found)
+            subject = [*found.description, *(() if naming else found.name)]
+            return replace(clause, subject=subject, verbs=clause.verbs if agrees else chain)
         if first in _OWNERS and (found := self.find(_OWNERS[first])):
             *owner, last = [*found.description, *(() if "name" in keys(clause.subject) else found.name)]
             return replace(
@@ -88,7 +106,7 @@ class References:
             return replace(clause, subject=[*known.description, *clause.subject])
         if (
             keys(clause.rest[:1]) == ["it"]
-            and any(map(is_capitalised, clause.words))
+            and (any(map(is_capitalised, clause.words)) or (clause.verb in _PUTTING and clause.rest[3:]))
             and (found := self.find("it"))
         ):
             return replace(clause, rest=[*found.description, *clause.rest[1:]])

@@ -4,6 +4,7 @@ After "I sing in a choir", the statement is "We rehearse on Mondays (re: choir).
 """
 
 import re
+from itertools import pairwise
 
 from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.clauses import Clause
@@ -36,7 +37,9 @@ def setting_of(clause: Clause, before: Words) -> list[str]:
     speaker = subject in (["i"], ["we"])
     bare = len(subject) < 3 and subject[0] not in ("my", "our") and not is_capitalised(clause.subject[-1])
     settled = speaker and relation in RELATIONS and relation not in ("place", "play", "like")
-    if not bare or settled or clause.negated or {"my", "our", "for"}.intersection(keys(clause.rest)):
+    # "For billing" says what it is about, and "for ten days" does not.
+    purpose = any(one == "for" and not shape(two) for one, two in pairwise(keys(clause.rest)))
+    if not bare or settled or clause.negated or purpose or {"my", "our"}.intersection(keys(clause.rest)):
         return []
     nouns, room = [], 0
     for word in before:

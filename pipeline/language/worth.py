@@ -163,7 +163,7 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
         return clause.negated
     if clause.verb in LISTS["passing verbs"]:
         return not (
-            clause.verb in ("see", "need", "help", "want", "miss")
+            clause.verb in ("see", "need", "help", "want", "miss", "ask")
             and (habit or "clock" in map(shape, rest) or (specific and not speaker))
         )
     if clause.verb == "keep" and rest[0].endswith("ing"):

@@ -91,6 +91,8 @@ def _of_relation(aligned: Alignment) -> Evidence:
     )
     wanted = frozenset().union(*(each.wants for each in lesson.questions))
     wanted |= {"person"} if lesson.names and lesson.told.owners else set()
+    asks_name = any(word.text in ("called", "name") for word in question.words)
+    wanted |= {"person"} if asks_name and any(word.namelike == 1 for word in lesson.told.words) else set()
     wanted |= lesson.offers & question.wants
     return {
         "aspect_shared": not all(aspects),

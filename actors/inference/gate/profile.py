@@ -12,7 +12,11 @@ _MAX_QUESTIONS = 12
 _SETTING = re.compile(r"\(re: ([^()]+)\)")
 # The kinds of answer that a statement can give, whatever its questions ask.
 _OFFERS = {
-    "place": re.compile(r"\b(?:in|at|from|to|near|under|behind|booked|visited) (?:the |a |my |our )?[^\W\d]"),
+    "place": re.compile(
+        r"\b(?:in|at|from|to|near|under|behind|inside) (?:the |a |my |our )?[^\W\d]"
+        r"|\b(?:booked|visited) (?:the )?[A-Z]"
+        r"|\b(?:restaurant|pub|bar|cafe|gym|school|shop|store|hotel|venue|bank|church|park|beach|city) is"
+    ),
     "person": re.compile(
         r"\b(?:called|named|Dr|Mr|Mrs|Ms|mrs?|dr)\b|(?:\b(?:is|with|by|to)|,|, the) [A-Z]"
         r"|^(?!My|Our|The|I|We)"

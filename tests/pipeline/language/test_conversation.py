@@ -46,6 +46,12 @@ def served(draft):
         ("pls remember my gate code is 4410", ["My gate code is 4410."]),
         ("Our team chats on Matrix", ["Our team chats on Matrix."]),
         ("Help me plan Sunday: I sing at St Olave's", ["I sing at St Olave's."]),
+        ("I have two cats. The grey one is Moth.", ["I have two cats.", "My grey cat is Moth."]),
+        ("I cycle to town, get the K9 ferry", ["I cycle to town.", "I get the K9 ferry."]),
+        (
+            "Our passport is not in the desk, we keep it inside the biscuit tin",
+            ["Our passport is not in the desk.", "We keep our passport inside the biscuit tin."],
+        ),
         ("What I really love is Ethiopian food", ["I really love Ethiopian food."]),
         ("I play in a band, we're called Moth", ["I play in a band.", "My band is called Moth."]),
         ("Write a nudge to our auditor, Crane & Whitlock.", ["Our auditor is Crane & Whitlock."]),

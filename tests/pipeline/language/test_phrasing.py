@@ -101,3 +101,15 @@ def test_any_text_gives_lessons_that_can_be_phrased(first, second):
     for draft in [*taught, *drafts_from_turn(messages)]:
         assert draft.question or 3 <= len(phrase(draft).questions) <= 6
         assert supersedes(draft, draft) == bool(draft.topic)
+
+
+@pytest.mark.parametrize(
+    ("statement", "asked"),
+    [
+        ("My barber is Kemal.", True),
+        ("My barber lives in Hull.", False),
+        ("My son's barber is Kemal.", False),
+    ],
+)
+def test_the_users_own_people_are_asked_for_by_what_they_do(statement, asked):
+    assert ("Who cuts my hair?" in phrase(Draft(kind="statement", statement=statement)).questions) == asked
