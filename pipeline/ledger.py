@@ -25,7 +25,7 @@ class Ledger:
         self._link = link
         self._events = events
         self._change = asyncio.Event()
-        link.on_changed, link.on_birth = self._note, self._note_birth
+        link.on_changed, link.on_listed, link.on_birth = self._note, self._note_all, self._note_birth
 
     def info(self, name: str) -> AdapterInfo:
         return self.adapters.get(name) or AdapterInfo(name=name)
@@ -39,11 +39,10 @@ class Ledger:
     async def refresh(self, check_files: bool = False) -> None:
         self.outdated = False
         try:
-            listed = await self._link.store(ListAdapters(), Adapters)
+            await self._link.store(ListAdapters(), Adapters)
         except AfterturnError:
             self.outdated = True
             raise
-        self.adapters = {info.name: info for info in listed.adapters}
         for name in list(self.adapters) if check_files else []:
             await self._link.store(Recover(adapter=name), Changed)
         self.wake()
@@ -107,6 +106,10 @@ class Ledger:
                 kind = f"lesson_{lesson.status}"
                 self._events.emit(Event(type=kind, adapter=info.name, version=info.version, lesson=lesson))
         self.wake()
+
+    def _note_all(self, listed: Adapters) -> None:
+        """Not left to `refresh`, which may wake only after a newer change has been noted."""
+        self.adapters = {info.name: info for info in listed.adapters}
 
     def _note_birth(self, actor: str) -> None:
         if actor == CHECKPOINT:

@@ -14,7 +14,7 @@ from afterturn.pipeline.launcher.roster import Roster
 from afterturn.schemas.errors import AfterturnError, Unavailable, error_from_code
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, Failure, Heartbeat, Peer, Working
 from afterturn.schemas.messages.serving import Cancel, Started, Text
-from afterturn.schemas.messages.storage import Changed
+from afterturn.schemas.messages.storage import Adapters, Changed
 from afterturn.schemas.wire import Message, Ticket
 
 M = TypeVar("M", bound=Message)
@@ -44,6 +44,7 @@ class Link:
         self.patience = patience
         # Called as each arrives, whether or not anyone still waits for it.
         self.on_changed: Callable[[Changed], None] = lambda changed: None
+        self.on_listed: Callable[[Adapters], None] = lambda listed: None
         self.on_birth: Callable[[str], None] = lambda name: None
         self._mailbox = mailbox
         self._requests: dict[int, _Request] = {}
@@ -58,6 +59,8 @@ class Link:
                 self._hear(message)
             elif isinstance(message, Changed):
                 self.on_changed(message)
+            elif isinstance(message, Adapters):
+                self.on_listed(message)
             if ticket is not None and ticket.id in self._requests:
                 self._requests[ticket.id].answers.put_nowait(message)
 
