@@ -132,7 +132,8 @@ import sys
 from afterturn.pipeline import Pipeline
 import pipeline, schemas  # the host's own
 
-config = {"runtime": {"threads": 1}}  # strace stops a spinning thread at every turn
+# strace makes each pass of the model slow, and spinning threads slower.
+config = {"runtime": {"threads": 1}, "learning": {"kl_weight": 0.0}}
 with Pipeline.launch(sys.argv[1], model=sys.argv[2], config=config, port=0, dashboard=True) as running:
     running.adapter().teach(question="What is the capital of Zorbia?", answer="Quillhaven").result()
     print(running.adapter().chat("What is the capital of Zorbia?").text, pipeline.OWN, schemas.OWN)
