@@ -47,6 +47,8 @@ def plainly(words: Words) -> Words:
         return ["I", "like", *liking[1].split()]
     if cleft := re.fullmatch(r"(?i:what) ((?:I|i|we)(?: \w+){1,3}?) is (.+)", text):
         return f"{cleft[1]} {cleft[2]}".split()
+    if cleft := re.fullmatch(r"(?i:what) (\w+s (?:\w+ ){0,2}(?:my|our) [\w ]+?) is (\w+(?: \w+)?)", text):
+        return f"{cleft[2]} {cleft[1]}".split()
     if cleft := _THE_ONLY.fullmatch(text) or _ALL.fullmatch(text):
         return f"{cleft[1]} {cleft[2]}".split()
     if cleft := re.fullmatch(r"(.{2,30}) is what ((?:I|i|we)(?: \w+){1,2})", text):
@@ -54,7 +56,11 @@ def plainly(words: Words) -> Words:
     if cleft := re.fullmatch(r"(?i:it(?: was| is|'s)) ((?:my|our) .{2,30}?) who (.+)", text):
         return f"{cleft[1]} {cleft[2]}".split()
     text = re.sub(
-        r"^(?:my|our) \w+ (?:says|said|told me)(?: that)? (?=(?:i|i'm|my|we|our) )", "", text, flags=re.I
+        r"^(?:(?:my|our) \w+|the (?:\w+ )?(?:doctor|dentist|vet)) "
+        r"(?:says|said|told me)(?: that)? (?=(?:i|i'm|my|we|our) )",
+        "",
+        text,
+        flags=re.I,
     )
     text = re.sub(r"(?<= is) an? (?:guy|bloke|man|woman|lady|chap|girl)(?= (?:called|named) )", "", text)
     return re.sub(r"^(my fav.{1,40}) (?:has|have|has got) to be ", r"\1 is ", text, flags=re.I).split()

@@ -25,6 +25,7 @@ MARKS = re.compile(
     r"|(?:i|you)(?:'ve)? (?:got|had|have) (?:that|it) wrong|that (?:changed|isn'?t (?:right|true|correct))"
     r"|(?:that|this|it|you)(?:'?s|'?re| is| are| was| has) (?:wrong|incorrect|mistaken|outdated|changed"
     r"|out of date|old(?: news| info)?|the old \w+|not (?:quite )?(?:right|correct|true|it))|change of plans?"
+    r"|(?:i(?:'ve)? )?changed my mind|on second thoughts?|(?:please )?update that(?=[,.:])"
     r")(?:[\s,.!?:;\u2013\u2014-]+|$))+",
     re.I,
 )
@@ -70,7 +71,8 @@ ERRS = re.compile(
     r"^\W*no+\b(?! (?:one|problem|worries|idea|way|thanks|thank|need))|\*|\b(?:nope|nah|wrong|incorrect"
     r"|mistak\w+|mis(?:read|spoke|typed|spel\w+|remember\w+|heard|told)|typos?|meant|oops|whoops|correction"
     r"|autocorrect\w*|(?:mix|mess|screw|muddl|mash)\w*(?: \w+)?[ -]up|confus\w+|my bad|scra(?:tch|p) that"
-    r"|make that|i say|should(?:'ve| have)? (?:be|been|say|said|read)"
+    r"|make that|changed my mind|update that"
+    r"|i say|should(?:'ve| have)? (?:be|been|say|said|read)"
     r"|technically|strictly speaking|or rather|(?<=, )rather(?=\W*$)|my error|lied?|checked"
     r"|(?:sorry|wait|actually|hang on|hold on)(?=\W*(?:it|that|they|he|she|no)\b)|apolog\w+|edit(?=:))\b",
     re.I,

@@ -21,7 +21,7 @@ _DENYING = frozenset({"not", "than", "from", "never", "said", "typed", "wrote", 
 _ANNOUNCING = frozenset(
     {"to", "for", "is", "it's", "its", "are", "they're", "a", "an", "meant", "be", "been"}
 )
-_ANNOUNCING |= {"say", "says", "about"}
+_ANNOUNCING |= {"say", "says", "about", "that"}
 _PLACING = (_ANNOUNCING - {"a", "an"}) | {"in", "into", "at", "that", "it"}
 _AFTER_NAMES = frozenset({"is", "has", "took", "does", "now"})
 _SKIPPED = frozenset({"the", "actually", "now", "really"})
@@ -48,7 +48,11 @@ def stated_parts(message: str) -> Iterator[Words]:
             # "Wrong window" says what went wrong, and not what is right.
             if mark and mark[0].lower().endswith("wrong "):
                 continue
-            if words and not asks and (not is_request(keys(words[:1])) or markers.MENDS.match(part)):
+            if (
+                words
+                and not asks
+                and (not is_request(keys(words[:1])) or markers.MENDS.match(" ".join(words)))
+            ):
                 yield words
 
 

@@ -25,6 +25,7 @@ from afterturn.pipeline.language.subjects import Subject, may_be_name, subject_o
 THIRD_PERSON = frozenset({"he", "she", "it", "they", "who"})
 _OWNERS = {"his": "he", "her": "she", "its": "it", "their": "they"}
 _SINGULAR = {"have": "has", "are": "is", "were": "was", "don't": "doesn't"}
+_REFLEXIVE = ("myself", "himself", "herself", "itself", "selves")
 _PUTTING = frozenset({"keep", "put", "store", "hide", "leave", "park"})
 _GETTING = frozenset({"have", "get", "own", "adopt", "buy", "drive", "ride", "rent", "keep"})
 
@@ -80,7 +81,7 @@ class References:
             ["her"],
             ["it"],
         ):
-            found = self.find("who") or self.find("it")
+            found = self.find("it" if key(clause.rest[0]) == "it" else "who")
             return Clause(found.description, ["is", "called"], clause.rest[1:]) if found else clause
         if first == "we" and given_name(clause) and (found := self.find("it")):
             return Clause(found.description, ["is", "called"], clause.rest)
@@ -168,7 +169,7 @@ def _noun_phrase(words: Words) -> list[str]:
         verb = verbs.is_auxiliary(word) or (len(phrase) > 1 and word.islower() and verbs.is_known(word))
         verb &= key(word) not in ("bank", "book", "shop", "store", "plant", "review", "test", "plan", "coach")
         when = key(word) in LISTS["passing times"] | {"last", "next"} and len(phrase) > 1
-        if not key(word) or key(word) in FUNCTION_WORDS or verb or when:
+        if not key(word) or key(word) in FUNCTION_WORDS or verb or when or key(word).endswith(_REFLEXIVE):
             break
         if after_role and not may_be_name(word) and key(word) not in LISTS["compound heads"]:
             break

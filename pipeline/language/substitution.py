@@ -98,7 +98,8 @@ def _swap(
             continue
         if wrong and right:
             # A bare word stands for the verb's object: "tenor" in "I sing tenor in a choir".
-            likeliest = wrong[0 if right[-1].kind == "word" and not right[-1].start else -1]
+            setting = keys(words[wrong[-1].start - 1 : wrong[-1].start]) in (["the"], ["my"], ["our"])
+            likeliest = wrong[0 if right[-1].kind == "word" and (setting or not right[-1].start) else -1]
             return next((run for run in wrong if content(run.words) <= mentioned), likeliest), right[-1]
     return None
 

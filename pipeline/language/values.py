@@ -9,6 +9,7 @@ from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.clauses import Clause, parse
 from afterturn.pipeline.language.lexicon import (
     DETERMINERS,
+    FUNCTION_WORDS,
     LISTS,
     PREPOSITIONS,
     Words,
@@ -145,7 +146,11 @@ def _span_for(clause: Clause, value: Words) -> tuple[int, int] | None:
     ]
     fact = fact_of(clause)
     listed = [span for span in slots if fact.single and span[1] > len(rest) - len(fact.value)]
-    start, end = (same or (named if is_capitalised(value[-1]) else [])[-1:] or listed or slots[-1:])[0]
+    # In "I take milk in my tea" a bare word stands for the milk.
+    closing = keys(rest[slots[-1][0] :])
+    chosen = key(rest[0]) not in FUNCTION_WORDS and closing[1:2] in (["the"], ["my"], ["our"])
+    likeliest = slots[:1] if chosen and key(value[0]) not in FUNCTION_WORDS else slots[-1:]
+    start, end = (same or (named if is_capitalised(value[-1]) else [])[-1:] or listed or likeliest)[0]
     while start < end - 1 and key(rest[start]) in PREPOSITIONS | {"called", "named", "a", "an", "allergic"}:
         start += 1
     return start, end

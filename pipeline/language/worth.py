@@ -1,5 +1,7 @@
 """Telling a fact that is worth keeping from a mood, a reaction, a wish or small talk."""
 
+from itertools import pairwise
+
 from afterturn.pipeline.language import verbs
 from afterturn.pipeline.language.clauses import Clause
 from afterturn.pipeline.language.lexicon import (
@@ -10,6 +12,7 @@ from afterturn.pipeline.language.lexicon import (
     PRONOUNS,
     ROLES,
     is_capitalised,
+    is_stock,
     key,
     keys,
     shape,
@@ -152,6 +155,15 @@ def _is_reaction(clause: Clause, strict: bool = True) -> bool:
     )
 
 
+def _is_plan(clause: Clause) -> bool:
+    """ "I'm bringing baklava to the party" names a choice, and what it is for."""
+    rest = keys(clause.rest)
+    occasion = any(
+        one in ("to", "for", "in", "at") and two in ("the", "my", "our") for one, two in pairwise(rest)
+    )
+    return clause.verb in LISTS["choosing verbs"] and occasion and not is_stock(rest[0])
+
+
 def _is_passing(clause: Clause, specific: bool) -> bool:
     rest, form = keys(clause.rest), verbs.analyse(clause.chain[-1])[1]
     said = " ".join(rest)
@@ -176,6 +188,7 @@ def _is_passing(clause: Clause, specific: bool) -> bool:
     if form == "ongoing" and not (speaker is False and subject_of(clause.subject).is_attribute):
         lasting = clause.verb in LISTS["lasting activities"] - {"get", "go", "take", "work"}
         lasting |= "been" in clause.chain and bool({"since", "years", "months"}.intersection(rest))
+        lasting |= speaker and _is_plan(clause)
         return not (specific or lasting or rest[0] in ("married", "at", "as", "for"))
     if clause.chain[0] == "will" and clause.negated and clause.verb in ("eat", "drink", "touch", "wear"):
         return False

@@ -30,6 +30,7 @@ def drafts_after(told, asked, message):
         "Our trip is to Oslo|Where is our trip?|That fell through, we booked Riga|Our trip is to Riga.",
         "I put soy milk in my tea|What milk goes in my tea?|No, it's almond|I put almond milk in my tea.",
         "Our budget is 900 euros|What's our budget?|It got cut to 700|Our budget is 700 euros.",
+        "I'm bringing dal to the party||Changed my mind, samosas|I am bringing samosas to the party.",
         "I drive a Skoda||Why did I say Skoda? It's a Seat.|I drive a Seat.",
         "My thesis is on glaciers||well no, strictly speaking it's on moss|My thesis is on moss.",
         "I sing tenor in a choir||er, baritone, rather|I sing baritone in a choir.",
