@@ -40,7 +40,7 @@ class Batch:
     skipped: Any = None
     # For an anchor: the base model's `answer_rows`.
     base_rows: mx.array | None = None
-    _kept: Array | None = None
+    kept_log_probs: Array | None = None
 
     def __len__(self) -> int:
         return int(self.tokens.shape[0])
@@ -54,15 +54,13 @@ class Batch:
 
     def base_log_probs(self, network: Network) -> Array:
         assert self.base_rows is not None
-        if self._kept is not None:
-            return self._kept
-        found = log_softmax(np.array(network.head(self.base_rows, self.frozen).astype(mx.float32)))
-        self._kept = found if len(found) <= _KEPT_ROWS else None
-        return found
+        if self.kept_log_probs is not None:
+            return self.kept_log_probs
+        return log_softmax(np.array(network.head(self.base_rows, self.frozen).astype(mx.float32)))
 
     @property
     def nbytes(self) -> int:
-        parts = [*(self.cache or []), self.base_rows, self._kept]
+        parts = [*(self.cache or []), self.base_rows, self.kept_log_probs]
         parts += dict(tree_flatten([self.skipped])).values()
         return sum(getattr(part, "nbytes", 0) for part in parts)
 
@@ -160,7 +158,9 @@ class Batches:
             mx.eval([layer.state for layer in batch.cache])
         if is_anchor:
             batch.base_rows = rows
-            batch.base_log_probs(self._network)  # so that what it keeps counts toward the budget
+            mx.eval(rows)
+            if len(rows) <= _KEPT_ROWS:
+                batch.kept_log_probs = batch.base_log_probs(self._network)
 
     def _base_reply(
         self, prompt: list[int], length: int, frozen: Sequence[Lora]

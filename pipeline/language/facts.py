@@ -146,8 +146,9 @@ def _is_next_habit(before: Clause, part: Words) -> bool:
 
 
 def _carried(clause: Clause, part: Words) -> Words:
-    if key(part[0]) in ("loved", "hated", "enjoyed") and not ROLES.intersection(keys(clause.subject)):
-        return ["I"] if key(clause.subject[0]) in ("my", "our") else clause.subject
+    own_thing = key(clause.subject[0]) in ("my", "our") and not ROLES.intersection(keys(clause.subject))
+    if own_thing and key(part[0]) in ("loved", "hated", "enjoyed"):
+        return ["I"]
     passive = verbs.analyse(part[0])[1] == "participle" or key(part[0]) == "raised"
     return [*clause.subject, *clause.verbs[:1]] if passive else clause.subject
 

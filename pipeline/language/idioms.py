@@ -16,6 +16,7 @@ _WITHOUT_SUBJECT = re.compile(r"(?:just |finally |recently )?(?:moved to |turned
 _INTRODUCED = re.compile(
     r"\b((?:my|our) (?:[a-z-]+ )?[a-z-]+)(,?) ((?:[A-Z][a-z]+\.? (?:& )?){0,2}[A-Z][a-z]+)(?=[,.?]|$)"
 )
+_WHAT = re.compile(r"(?i:what) ((?:I|i|we)(?: \w+){1,3}?) is (.+)")
 _THE_ONLY = re.compile(
     r"(?:the )?only (?:thing(?= (?:i|we) )|\w+(?= (?:he|she|they) )) "
     r"(\w+(?: \w+){1,3}?)(?: these days| now)? (?:is|are) (.+)",
@@ -45,12 +46,10 @@ def plainly(words: Words) -> Words:
         return ["I", words[0].lower(), *words[1:]]
     if liking := re.fullmatch(r"(.{2,30}) is (?:more )?my (?:thing|jam|cup of tea)", text):
         return ["I", "like", *liking[1].split()]
-    if cleft := re.fullmatch(r"(?i:what) ((?:I|i|we)(?: \w+){1,3}?) is (.+)", text):
+    if cleft := _WHAT.fullmatch(text) or _THE_ONLY.fullmatch(text) or _ALL.fullmatch(text):
         return f"{cleft[1]} {cleft[2]}".split()
     if cleft := re.fullmatch(r"(?i:what) (\w+s (?:\w+ ){0,2}(?:my|our) [\w ]+?) is (\w+(?: \w+)?)", text):
         return f"{cleft[2]} {cleft[1]}".split()
-    if cleft := _THE_ONLY.fullmatch(text) or _ALL.fullmatch(text):
-        return f"{cleft[1]} {cleft[2]}".split()
     if cleft := re.fullmatch(r"(.{2,30}) is what ((?:I|i|we)(?: \w+){1,2})", text):
         return f"{cleft[2]} {cleft[1]}".split()
     if cleft := re.fullmatch(r"(?i:it(?: was| is|'s)) ((?:my|our) .{2,30}?) who (.+)", text):

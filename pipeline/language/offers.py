@@ -22,7 +22,7 @@ _ANNOUNCING = frozenset(
     {"to", "for", "is", "it's", "its", "are", "they're", "a", "an", "meant", "be", "been"}
 )
 _ANNOUNCING |= {"say", "says", "about", "that"}
-_PLACING = (_ANNOUNCING - {"a", "an"}) | {"in", "into", "at", "that", "it"}
+_PLACING = (_ANNOUNCING - {"a", "an"}) | {"in", "into", "at", "it"}
 _AFTER_NAMES = frozenset({"is", "has", "took", "does", "now"})
 _SKIPPED = frozenset({"the", "actually", "now", "really"})
 
