@@ -46,11 +46,10 @@ def _by_purpose(clause: Clause) -> list[str]:
     """Such as "Who cuts my hair?", where the statement says who "my barber" is."""
     fact = fact_of(clause)
     words = [word for word in keys(fact.subject.description) if word not in ("new", "favourite", "favorite")]
-    own = len(words) == 2 and words[0] in ("my", "our") and not clause.negated
-    thing = words[-1] not in ROLES and fact.relation in ("is", "kind", "time")
-    return (
-        [_PURPOSES[words[1]]] if own and (fact.relation == "name" or thing) and words[1] in _PURPOSES else []
-    )
+    if clause.negated or len(words) != 2 or words[0] not in ("my", "our") or words[1] not in _PURPOSES:
+        return []
+    thing = words[1] not in ROLES and fact.relation in ("is", "kind", "time")
+    return [_PURPOSES[words[1]]] if thing or fact.relation == "name" else []
 
 
 def _by_grammar(clause: Clause) -> list[str]:

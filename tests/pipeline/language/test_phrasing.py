@@ -113,3 +113,8 @@ def test_any_text_gives_lessons_that_can_be_phrased(first, second):
 )
 def test_the_users_own_people_are_asked_for_by_what_they_do(statement, asked):
     assert ("Who cuts my hair?" in phrase(Draft(kind="statement", statement=statement)).questions) == asked
+
+
+@pytest.mark.parametrize("statement", ["New is better than old.", "Favourite is a British spelling."])
+def test_a_subject_that_is_only_a_modifier_can_be_phrased(statement):
+    assert len(phrase(Draft(kind="statement", statement=statement)).questions) >= 3
