@@ -113,13 +113,15 @@ def facts(args: Namespace, report: Report) -> None:
         ]
         for own in examples
     ]
-    best, folder = 3600.0, str(hub.locate(args.model))
+    reached, folder = list[float](), str(hub.locate(args.model))
     for rate in args.peft_rates:
-        loop = peer("peft_facts", model=folder, lessons=lessons, rate=rate, limit=best)
+        loop = peer("peft_facts", model=folder, lessons=lessons, rate=rate, limit=min(reached, default=3600))
         report.add(f"50 facts: PEFT at a rate of {rate}", loop)
-        best = min(best, loop["seconds"]) if loop["recall"] >= 0.98 else best
+        if loop["recall"] >= 0.98:
+            reached.append(loop["seconds"])
     report.add("50 facts, seconds: afterturn", sum(times))
-    report.add("50 facts: times faster than PEFT", best / sum(times), ">= 2.5")
+    ratio = min(reached) / sum(times) if reached else "PEFT did not reach 98%"
+    report.add("50 facts: times faster than PEFT", ratio, ">= 2.5")
 
 
 def transport(args: Namespace, report: Report) -> None:
