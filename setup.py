@@ -7,7 +7,7 @@ from setuptools import Extension, find_namespace_packages, setup
 
 # Host apps have their own `schemas` and `pipeline`, so these folders install under `afterturn`.
 FOLDERS = ("actors", "configs", "pipeline", "schemas")
-CPU = Path("actors/inference/cpu")
+CPU = Path("actors/inference/model/cpu")
 
 packages = [f"afterturn.{folder}" for folder in FOLDERS] + [
     f"afterturn.{folder}.{name}"
@@ -18,7 +18,7 @@ packages = [f"afterturn.{folder}" for folder in FOLDERS] + [
 # A plain shared library, loaded with ctypes: it needs no Python headers. Without a compiler the
 # install goes on, and `cpu.prepare()` falls back.
 sgemm = Extension(
-    "afterturn.actors.inference.cpu._sgemm",
+    "afterturn.actors.inference.model.cpu._sgemm",
     sources=sorted(map(str, CPU.glob("*.c"))),
     depends=sorted(map(str, CPU.glob("*.h"))),
     extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=fast", "-fvisibility=hidden", "-pthread"],

@@ -15,7 +15,7 @@ import gate_cases
 import numpy as np
 from gate_cases import Suite, chat
 
-from afterturn.actors.inference.gate import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Cue, Turn
 

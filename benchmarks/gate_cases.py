@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from afterturn.actors.inference.gate import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.pipeline import language
 from afterturn.schemas.lessons import Cue, Draft, Turn
 

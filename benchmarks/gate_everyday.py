@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from gate_cases import Case, Suite, chat
 
-from afterturn.actors.inference.gate import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.pipeline import language
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Cue, Lesson, Turn

@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 from gate_cases import Suite
 
-from afterturn.actors.inference.gate import Encoder
+from afterturn.actors.inference.recall import Encoder
 from afterturn.schemas.config import Config
 
 # How hard the weights that both kinds of lesson share, and each kind's own, are pulled toward zero.
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds facts/zsre_1000.json")
     encoder = Encoder(Config().encoder)
     rows = [row for suite in suites(parser.parse_args().data, encoder) for row in examples(suite, encoder)]
-    target = Path(str(resources.files("afterturn.actors.inference.gate").joinpath("weights.json")))
+    target = Path(str(resources.files("afterturn.actors.inference.recall").joinpath("weights.json")))
     target.write_bytes(orjson.dumps(fit(rows), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
     print(f"fitted to {len(rows)} pairs of a question and a lesson")
 

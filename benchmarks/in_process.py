@@ -8,14 +8,14 @@ from collections import deque
 from statistics import median
 
 from afterturn.actors import hub
-from afterturn.actors.inference import cpu
+from afterturn.actors.inference.model import cpu
 from afterturn.actors.runtime.service import Send
-from afterturn.pipeline.coach.examples import anchors, expand
+from afterturn.pipeline.training.examples import anchors, expand
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.messages.serving import Describe
-from afterturn.schemas.messages.training import Begin, Footing, Restore, Step, Update
+from afterturn.schemas.messages.training import Begin, FrozenAdapter, Restore, Step, Update
 from afterturn.schemas.wire import Message, Ticket
 
 LESSON = Lesson(
@@ -72,7 +72,8 @@ def serve_steps(model: str, folder: str) -> None:
         for _ in range(int(line)):
             start = time.perf_counter()
             revision = ask(
-                "inference", Step(attempt=1, revision=revision, footing=Footing(adapter="a"), **STEP)
+                "inference",
+                Step(attempt=1, revision=revision, frozen_adapter=FrozenAdapter(adapter="a"), **STEP),
             ).revision
             times.append(time.perf_counter() - start)
         print(json.dumps(median(times)), flush=True)

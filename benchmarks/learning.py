@@ -21,7 +21,7 @@ from statistics import mean, median
 import orjson
 from common import Report, launched, parser, seconds, zsre
 
-from afterturn.actors.inference.gate import Encoder
+from afterturn.actors.inference.recall import Encoder
 from afterturn.pipeline import Adapter, LessonFailed, Pipeline
 from afterturn.pipeline.evaluation import Case, ask, cases_of, rephrased
 from afterturn.pipeline.readers import read

@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 import orjson
 
-from afterturn.pipeline.formats.files import read_json, read_tensors
+from afterturn.pipeline.export.formats.files import read_json, read_tensors
 
 SERVER = shutil.which("llama-server")
 ABSENT = "llama-server is not on PATH: install conda-forge's llama.cpp"

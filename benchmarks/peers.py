@@ -29,7 +29,7 @@ def typical(work: Callable[[], object], runs: int) -> float:
 
 def mlx_lm(model: str, tokens: list[int], answer: int, our_blas: bool) -> dict[str, float]:
     if our_blas:
-        from afterturn.actors.inference import cpu
+        from afterturn.actors.inference.model import cpu
 
         cpu.prepare()
     import mlx.core as mx
@@ -146,7 +146,7 @@ def peft_facts(
 
 def bandwidth(floats: int) -> dict[str, float]:
     """Passes a second over as many bytes as the model has: the limit of float32 decoding."""
-    from afterturn.actors.inference import cpu
+    from afterturn.actors.inference.model import cpu
 
     cpu.prepare()
     import mlx.core as mx

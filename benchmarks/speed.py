@@ -26,13 +26,13 @@ from safetensors import safe_open
 from transformers import AutoTokenizer
 
 from afterturn.actors import hub
-from afterturn.pipeline.coach.attempt import Attempt
-from afterturn.pipeline.coach.examples import expand
 from afterturn.pipeline.evaluation import ask
 from afterturn.pipeline.launcher.launcher import Launcher
 from afterturn.pipeline.launcher.options import Options
+from afterturn.pipeline.training.attempt import Attempt
+from afterturn.pipeline.training.examples import expand
 from afterturn.schemas.config import Config
-from afterturn.schemas.messages.training import Footing
+from afterturn.schemas.messages.training import FrozenAdapter
 
 STEP_TOKENS = 64
 PROMPT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go on."}]
@@ -131,7 +131,7 @@ def transport(args: Namespace, report: Report) -> None:
         alone = cleanup.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True))
         launcher = Launcher(Options(home=home, model=args.model, config=Config()), lambda _: None)
         core = cleanup.enter_context(contextlib.closing(launcher)).core
-        attempt = Attempt(core.link, core.metrics, Footing(adapter="a"), core.spec)
+        attempt = Attempt(core.link, core.metrics, FrozenAdapter(adapter="a"), core.spec)
 
         def run(work: Any) -> None:
             asyncio.run_coroutine_threadsafe(work, launcher.loop).result()

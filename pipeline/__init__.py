@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from afterturn.pipeline.client import *  # noqa: F403
-    from afterturn.pipeline.kernels import LoraSite, lora_backward, lora_forward
+    from afterturn.pipeline.client.kernels import LoraSite, lora_backward, lora_forward
 
 __all__ = [  # noqa: F405
     "Adapter",
@@ -36,5 +36,5 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `afterturn --help` does not wait for them."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "kernels" if name in _KERNELS else "client"
+    module = "client.kernels" if name in _KERNELS else "client"
     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -25,7 +25,7 @@ install() {
     # The editable install links each file, which is what lets mypy see the packages under their names.
     sources=$(cd "$root" && {
         find actors configs pipeline schemas -type f ! -name '*.pyc' ! -name '*.so' | sort
-        cat setup.py actors/inference/cpu/*.[ch]
+        cat setup.py actors/inference/model/cpu/*.[ch]
         command -v cc || true
     } | cksum)
     if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then

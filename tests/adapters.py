@@ -7,11 +7,11 @@ import mlx_lm
 import numpy as np
 
 from afterturn.actors import hub
-from afterturn.actors.inference.loading import load_model
-from afterturn.actors.inference.network import Lora, Network, Pass
-from afterturn.pipeline.formats.model import Model
+from afterturn.actors.inference.model.loading import load_model
+from afterturn.actors.inference.model.network import Lora, Network, Pass
+from afterturn.pipeline.export.formats.model import Model
 from afterturn.schemas.lora import LoraSpec
-from afterturn.schemas.messages.exchange import Weights
+from afterturn.schemas.messages.weights import Weights
 
 TOKENS = list(range(300, 314))
 

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from hypothesis import settings
 
-from afterturn.actors.inference import cpu
+from afterturn.actors.inference.model import cpu
 from afterturn.pipeline import Pipeline
 from tests import tiny
 from tests.support import REAL_MODEL

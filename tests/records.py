@@ -1,6 +1,6 @@
 """Small records for tests of one service, with no socket and no model."""
 
-from afterturn.pipeline.settings import load_config
+from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.lora import LoraSpec, Site
 from afterturn.schemas.versions import ModelIdentity

@@ -13,9 +13,9 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, NotFound, Unavailable
 from afterturn.schemas.messages import runs, storage
 from afterturn.schemas.messages.control import OPTIMIZER, Done
-from afterturn.schemas.messages.exchange import ReadBlock, Weights
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish
 from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, Restore, Snapshot
+from afterturn.schemas.messages.weights import ReadBlock, Weights
 from afterturn.schemas.versions import BlockState, Entry
 from afterturn.schemas.wire import Message, Ticket
 

@@ -1,7 +1,7 @@
 """The inference actor's Ray shell."""
 
-from afterturn.actors.inference import cpu
-from afterturn.actors.inference.imports import without_pytorch
+from afterturn.actors.inference.model import cpu
+from afterturn.actors.inference.model.imports import without_pytorch
 from afterturn.actors.runtime.service import Service
 from afterturn.actors.runtime.shell import Shell
 from afterturn.schemas.briefing import Briefing

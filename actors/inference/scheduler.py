@@ -1,39 +1,26 @@
-"""Runs the inference actor's jobs a unit at a time. Replies come first, and training keeps its share.
-
-A job is a generator. It yields None to let others run, a `Send` to send, an `Ask` to wait for another
-actor's answer, or a `Row` to have its next token's logits computed with those of the other replies.
-"""
+"""Runs the inference actor's jobs a unit at a time. Replies come first, and training keeps its share."""
 
 import itertools
 import logging
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from afterturn.actors.inference.decoder import Decoder, Row
+from afterturn.actors.inference.model.decoder import Decoder, Decoding
+from afterturn.actors.inference.model.work import Ask, Work
 from afterturn.actors.runtime.service import Send, failure, reply
 from afterturn.schemas.errors import AfterturnError, Unavailable
 from afterturn.schemas.messages.control import Working
-from afterturn.schemas.wire import Message, Ticket
+from afterturn.schemas.wire import Ticket
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 # Training's share is owed only once replies have kept it waiting this long.
 _SUSTAINED_SECONDS = 2.0
 _WORKING_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Ask:
-    to: str
-    message: Message
-
-
-Work = Generator[Send | Ask | Row | None, Any, T]
 
 
 @dataclass(eq=False)
@@ -46,14 +33,14 @@ class _Job:
 
 
 class Scheduler:
-    def __init__(self, name: str, decoder: Decoder, training_share: float, patience: float) -> None:
+    def __init__(self, name: str, decoder: Decoder, training_share: float, timeout: float) -> None:
         self._name = name
         self._decoder = decoder
         self._ratio = training_share / (1 - training_share)
-        self._patience = patience
+        self._timeout = timeout
         self._replies: deque[_Job] = deque()
         self._training: deque[_Job] = deque()
-        self._decoding: dict[_Job, Row] = {}
+        self._decoding: dict[_Job, Decoding] = {}
         self._asking: dict[int, tuple[_Job, Ticket]] = {}
         # Starts from the clock, so that an answer meant for this actor's last life matches nothing.
         self._ids = itertools.count(time.time_ns())
@@ -129,7 +116,7 @@ class Scheduler:
         try:
             wanted = job.work.throw(result) if isinstance(result, Exception) else job.work.send(result)
             while isinstance(wanted, Send):
-                yield Send(wanted.to, wanted.message, wanted.ticket and wanted.ticket.renewed(self._patience))
+                yield Send(wanted.to, wanted.message, wanted.ticket and wanted.ticket.renewed(self._timeout))
                 wanted = next(job.work)
         except StopIteration:
             return
@@ -138,10 +125,10 @@ class Scheduler:
             yield reply(job.ticket, failure(error))
             return
         if isinstance(wanted, Ask):
-            ticket = Ticket(next(self._ids), self._name, time.time() + self._patience)
+            ticket = Ticket(next(self._ids), self._name, time.time() + self._timeout)
             self._asking[ticket.id] = (job, ticket)
             yield Send(wanted.to, wanted.message, ticket)
-        elif isinstance(wanted, Row):
+        elif isinstance(wanted, Decoding):
             self._decoding[job] = wanted
         else:
             self._queue(job)

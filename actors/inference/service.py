@@ -11,24 +11,23 @@ from typing import Any
 import mlx.core as mx
 
 from afterturn.actors import hub
-from afterturn.actors.inference import cpu
-from afterturn.actors.inference.base_model import BaseModel
-from afterturn.actors.inference.exchange import Exchange
-from afterturn.actors.inference.gate import Encoder
-from afterturn.actors.inference.gauge import Gauge
-from afterturn.actors.inference.library import Library
-from afterturn.actors.inference.network import Lora
-from afterturn.actors.inference.replies import Replies
-from afterturn.actors.inference.runs.jobs import RunJobs
+from afterturn.actors.inference.export.jobs import ExportJobs
+from afterturn.actors.inference.model import cpu
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.network import Lora
+from afterturn.actors.inference.recall import Encoder
+from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.scheduler import Scheduler
-from afterturn.actors.inference.training import Training
+from afterturn.actors.inference.serving.replies import Replies
+from afterturn.actors.inference.training.gauge import Gauge
+from afterturn.actors.inference.training.jobs import Training
+from afterturn.actors.inference.training.run_jobs import RunJobs
 from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages import runs
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Failure, Peer
-from afterturn.schemas.messages.exchange import Probe, ReadCandidate
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -40,6 +39,7 @@ from afterturn.schemas.messages.serving import (
     Route,
 )
 from afterturn.schemas.messages.training import AdapterUpdated, End, Release, Step, Sweep, Verify
+from afterturn.schemas.messages.weights import Probe, ReadCandidate
 from afterturn.schemas.versions import ModelIdentity
 from afterturn.schemas.wire import Message, Ticket
 
@@ -62,7 +62,7 @@ class InferenceService(Service):
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
         self._training = Training(self._base, self._library, self._gauge, config)
         self._runs = RunJobs(self._base, self._library, self._training, self._gauge, runtime.dtype)
-        self._exchange = Exchange(self._base, self._training)
+        self._exports = ExportJobs(self._base, self._training)
         share = config.learning.training_share
         self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
         self._about = self._describe()
@@ -82,7 +82,7 @@ class InferenceService(Service):
             case Cancel():
                 scheduler.cancel(message.request)
             case ReadCandidate() | Probe():
-                scheduler.add(self._exchange.job(message, ticket), ticket, is_reply=False)
+                scheduler.add(self._exports.job(message, ticket), ticket, is_reply=False)
             case Step():
                 scheduler.add(self._training.step(message, ticket), ticket, is_reply=False)
             case Verify():

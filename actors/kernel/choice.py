@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from afterturn.actors.kernel.backends import NAMES
-from afterturn.actors.kernel.checks import TYPICAL, Check, Workload, check
+from afterturn.actors.kernel.checks import check
+from afterturn.actors.kernel.workload import TYPICAL, Check, Workload
 from afterturn.schemas.base import Record
 from afterturn.schemas.config import KernelConfig
 from afterturn.schemas.errors import InvalidInput

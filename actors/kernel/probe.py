@@ -10,8 +10,8 @@ from functools import partial
 
 from afterturn.actors.kernel.backends import Backend, open_backend
 from afterturn.actors.kernel.backends.tiled import MAX_SITES, TOKEN_BUCKETS
-from afterturn.actors.kernel.checks import CHECK_SECONDS, Check, Workload
 from afterturn.actors.kernel.formulas import GRADIENT_A, GRADIENT_B, random_operands, relative_error
+from afterturn.actors.kernel.workload import CHECK_SECONDS, Check, Workload
 from afterturn.schemas.config import KernelConfig
 from afterturn.schemas.errors import AfterturnError
 

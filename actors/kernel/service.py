@@ -14,9 +14,9 @@ from typing import Any
 
 from afterturn.actors.kernel.backends import Backend, open_backend
 from afterturn.actors.kernel.backends.programs import BudgetSpent
-from afterturn.actors.kernel.checks import TYPICAL
 from afterturn.actors.kernel.choice import Choice, Chooser, on_numpy
 from afterturn.actors.kernel.step import gradients_of, workload_of
+from afterturn.actors.kernel.workload import TYPICAL
 from afterturn.actors.runtime.service import Send, Service, failure, reply
 from afterturn.schemas.base import Array
 from afterturn.schemas.briefing import Briefing

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from afterturn.actors.kernel.backends import Backend
-from afterturn.actors.kernel.checks import Workload
+from afterturn.actors.kernel.workload import Workload
 from afterturn.actors.runtime import memory
 from afterturn.schemas.base import Array
 from afterturn.schemas.messages.training import Activations

@@ -14,9 +14,9 @@ import psutil
 from afterturn.pipeline.cli import output
 from afterturn.pipeline.cli.options import Target
 from afterturn.pipeline.client.pipeline import NotRunning, Pipeline
-from afterturn.pipeline.home_lock import holder
+from afterturn.pipeline.launcher.home_lock import holder
 from afterturn.pipeline.launcher.options import Options
-from afterturn.pipeline.settings import home_folder, load_config
+from afterturn.pipeline.launcher.settings import home_folder, load_config
 from afterturn.schemas.errors import AfterturnError, Conflict, Unavailable, error_from_code
 
 _STOP_SECONDS = 30
@@ -45,7 +45,7 @@ def attached(target: Target) -> Iterator[Pipeline]:
 @contextlib.contextmanager
 def _daemon(options: Options) -> Iterator[None]:
     """Starts one, and keeps it alive until the block has attached."""
-    command = [sys.executable, "-P", "-m", "afterturn.pipeline.daemon"]
+    command = [sys.executable, "-P", "-m", "afterturn.pipeline.launcher.daemon"]
     # In a session of its own, so that Ctrl-C here does not end it for its other clients.
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
     assert process.stdin is not None and process.stdout is not None

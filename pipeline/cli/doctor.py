@@ -20,7 +20,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check this machine and each kernel back end, for a bug report."""
-    from afterturn.pipeline.diagnosis import diagnose
+    from afterturn.pipeline.launcher.diagnosis import diagnose
 
     if not as_json:
         output.note("Checking…")

@@ -11,7 +11,8 @@ from afterturn.pipeline.cli.progress import progress
 
 if TYPE_CHECKING:
     from afterturn.pipeline.client import Pipeline
-    from afterturn.pipeline.evaluation import Case, Score
+    from afterturn.pipeline.client.evaluation import Score
+    from afterturn.pipeline.memory.grading import Case
 
 Retention = Annotated[
     str | None, Option(metavar="FILE", help="General questions and answers. Default: 30 model-written ones.")
@@ -46,9 +47,9 @@ def evaluate(
 ) -> None:
     """Measure recall, rephrased recall and retention. It teaches nothing."""
     from afterturn.pipeline.cli.attach import attached
-    from afterturn.pipeline.evaluation import GENERAL_QUESTIONS, cases_of
+    from afterturn.pipeline.launcher.settings import home_folder, load_config
+    from afterturn.pipeline.memory.grading import GENERAL_QUESTIONS, cases_of
     from afterturn.pipeline.readers import Columns, read
-    from afterturn.pipeline.settings import home_folder, load_config
     from afterturn.schemas.api import BASE, adapter_name
 
     adapter_name(adapter, allow_base=True)
@@ -81,8 +82,9 @@ def evaluate(
 def _measure(
     pipeline: "Pipeline", adapter: str, cases: list["Case"], general: list["Case"], options: dict[str, Any]
 ) -> dict[str, "Score"]:
-    from afterturn.pipeline.evaluation import THREADS, ask, rephrased
+    from afterturn.pipeline.client.evaluation import THREADS, ask
     from afterturn.pipeline.language import question_topic
+    from afterturn.pipeline.memory.grading import rephrased
     from afterturn.schemas.api import BASE
 
     threads = min(THREADS, pipeline.status()["config"]["limits"]["concurrent_replies"])

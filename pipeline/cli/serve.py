@@ -26,7 +26,7 @@ def serve(
 ) -> None:
     """Run the pipeline, with an OpenAI-compatible HTTP API, until Ctrl-C."""
     from afterturn.pipeline.client import Pipeline
-    from afterturn.pipeline.daemon import end_on_signals
+    from afterturn.pipeline.launcher.daemon import end_on_signals
 
     end_on_signals()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)

@@ -36,8 +36,8 @@ def teach(
     as_json: AsJson = False,
 ) -> None:
     """Teach the lessons in a file."""
+    from afterturn.pipeline.launcher.settings import home_folder, load_config
     from afterturn.pipeline.readers import Columns, read
-    from afterturn.pipeline.settings import home_folder, load_config
     from afterturn.schemas.api import adapter_name
     from afterturn.schemas.errors import TooLarge
 

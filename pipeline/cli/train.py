@@ -40,8 +40,8 @@ def train(
 ) -> None:
     """Fine-tune an adapter on data sets."""
     from afterturn.pipeline.cli.attach import attached
-    from afterturn.pipeline.runs.config import Written
-    from afterturn.pipeline.runs.job import Job
+    from afterturn.pipeline.client.run_job import Job
+    from afterturn.pipeline.training.runs.config import Written
     from afterturn.schemas.api import adapter_name
 
     adapter_name(adapter)
@@ -80,7 +80,7 @@ def _figures(values: dict[str, Any]) -> str:
 
 
 def _plan_lines(plan: dict[str, Any]) -> Iterator[str]:
-    from afterturn.pipeline.runs.planning import figure
+    from afterturn.pipeline.training.runs.planning import figure
 
     yield "Plan: " + ", ".join(
         f"{name} {value}" for name, value in plan.items() if isinstance(value, str | int)

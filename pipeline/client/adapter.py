@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from afterturn.pipeline.client.exchange import PathLike, absolute, export_body, follow
+from afterturn.pipeline.client.exporting import PathLike, absolute, export_body, follow
 from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
 from afterturn.pipeline.client.runs import Callback, Classification, RunResult
 from afterturn.pipeline.client.subscription import Subscription
@@ -15,7 +15,7 @@ from afterturn.pipeline.client.trainer import Trainer
 from afterturn.pipeline.client.transport import Transport
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.exchange import Exported, Imported, Progress
+from afterturn.schemas.export import Exported, Imported, Progress
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.versions import Version
 
@@ -158,8 +158,8 @@ class Adapter:
         dry_run: bool = False,
     ) -> RunResult:
         """Fine-tunes on data sets, as `afterturn train` does. The result becomes the always-on origin."""
-        from afterturn.pipeline.runs.config import Written
-        from afterturn.pipeline.runs.job import Job
+        from afterturn.pipeline.client.run_job import Job
+        from afterturn.pipeline.training.runs.config import Written
 
         return Job(Written.read(config), output).run(self._transport, self.name, callbacks, resume, dry_run)
 

@@ -5,14 +5,15 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from afterturn.pipeline import home_lock
 from afterturn.pipeline.client.adapter import Adapter
 from afterturn.pipeline.client.subscription import Subscription
 from afterturn.pipeline.client.transport import Transport
+from afterturn.pipeline.launcher import home_lock
 from afterturn.pipeline.launcher.options import Options
-from afterturn.pipeline.settings import ConfigSource, PathLike, home_folder, load_config, validated
+from afterturn.pipeline.launcher.settings import ConfigSource, home_folder, load_config
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.errors import InvalidInput, Unavailable
+from afterturn.schemas.toml import PathLike, validated
 
 _POLL_SECONDS = 0.1
 

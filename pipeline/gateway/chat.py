@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, while_connected
 from afterturn.pipeline.gateway.openai_request import ChatRequest
-from afterturn.pipeline.turns import Opening
+from afterturn.pipeline.memory.turns import Opening
 from afterturn.schemas.api import BASE, DEFAULT_ADAPTER, adapter_name
 from afterturn.schemas.messages.serving import Finished, Logprob, Text
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from afterturn.pipeline.core import Core
+from afterturn.pipeline.gateway.core import Core
 from afterturn.schemas.errors import AfterturnError, InvalidInput, TooLarge, Unavailable, explain
 
 B = TypeVar("B", bound=BaseModel)

@@ -9,20 +9,19 @@ from contextlib import asynccontextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from afterturn.pipeline.core import Core
 from afterturn.pipeline.gateway.app import build_app
+from afterturn.pipeline.gateway.core import Core
 from afterturn.pipeline.gateway.guard import Guard, is_loopback
-from afterturn.pipeline.launcher.options import Options
 from afterturn.schemas.errors import Conflict, InvalidInput
 
 # Longer than clients keep an idle connection, so that none is closed just as it is used again.
 _KEEP_ALIVE_SECONDS = 120
 
 
-def check_host(options: Options) -> None:
-    if options.port is not None and not is_loopback(options.host) and not options.api_key:
+def check_host(host: str, api_key: str | None) -> None:
+    if not is_loopback(host) and not api_key:
         raise InvalidInput(
-            f"--host {options.host} is reachable from other machines, so it needs an API key: "
+            f"--host {host} is reachable from other machines, so it needs an API key: "
             "set AFTERTURN_API_KEY or pass --api-key"
         )
 

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from afterturn.actors import hub
 from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, while_connected
-from afterturn.pipeline.runs.scores import chosen
+from afterturn.pipeline.training.runs.scores import chosen
 from afterturn.schemas.api import Body, Words, adapter_name
 from afterturn.schemas.errors import NotFound
 from afterturn.schemas.lessons import Turn

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from afterturn.pipeline.gateway.http import core_of, json_response, read
-from afterturn.pipeline.trainers import as_examples
+from afterturn.pipeline.training.trainers import as_examples
 from afterturn.schemas.api import ExamplesBody, UpdateBody, adapter_name
 from afterturn.schemas.messages.training import Update
 

@@ -3,14 +3,7 @@
 import re
 
 from afterturn.pipeline.language.clauses import Clause
-from afterturn.pipeline.language.lexicon import (
-    FUNCTION_WORDS,
-    LISTS,
-    ROLES,
-    Words,
-    key,
-    shape,
-)
+from afterturn.pipeline.language.lexicon import FUNCTION_WORDS, LISTS, ROLES, Words, key, shape
 
 _WITHOUT_SUBJECT = re.compile(r"(?:just |finally |recently )?(?:moved to |turned \d)", re.I)
 _INTRODUCED = re.compile(

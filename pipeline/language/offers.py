@@ -6,15 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from afterturn.pipeline.language import markers, verbs
-from afterturn.pipeline.language.lexicon import (
-    Words,
-    content,
-    is_capitalised,
-    is_stock,
-    key,
-    keys,
-    shape,
-)
+from afterturn.pipeline.language.lexicon import Words, content, is_capitalised, is_stock, key, keys, shape
 from afterturn.pipeline.language.sentences import is_question, is_request, own_sentences, without_asides
 
 _DENYING = frozenset({"not", "than", "from", "never", "said", "typed", "wrote", "was", "left", "quit"})

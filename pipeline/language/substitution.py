@@ -7,15 +7,7 @@ from afterturn.pipeline.language.amending import replacing
 from afterturn.pipeline.language.clauses import parse
 from afterturn.pipeline.language.context import Context, Told
 from afterturn.pipeline.language.facts import clauses_of
-from afterturn.pipeline.language.lexicon import (
-    ROLES,
-    Words,
-    content,
-    is_stock,
-    key,
-    keys,
-    sentence_of,
-)
+from afterturn.pipeline.language.lexicon import ROLES, Words, content, is_stock, key, keys, sentence_of
 from afterturn.pipeline.language.offers import Run, is_offered, runs_in, stated_parts
 from afterturn.pipeline.language.relations import RELATIONS, fact_of
 from afterturn.pipeline.language.setting import split_setting, with_setting

@@ -13,9 +13,9 @@ from afterturn.actors.checkpoint.actor import CheckpointActor
 from afterturn.actors.inference.actor import InferenceActor
 from afterturn.actors.kernel.actor import KernelActor
 from afterturn.actors.optimizer.actor import OptimizerActor
-from afterturn.pipeline.cluster import ClusterError
-from afterturn.pipeline.launcher.link import Link
-from afterturn.pipeline.launcher.roster import Member
+from afterturn.pipeline.launcher.cluster import ClusterError
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.roster import Member
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import error_from_code

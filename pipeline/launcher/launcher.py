@@ -19,15 +19,15 @@ from afterturn.actors import hub
 from afterturn.actors.checkpoint.database import stored_model
 from afterturn.actors.checkpoint.home import refuse_other_model
 from afterturn.actors.runtime.mailbox import Mailbox, new_keys
-from afterturn.pipeline.cluster import Cluster
-from afterturn.pipeline.core import Core
-from afterturn.pipeline.folders import runtime_folder
 from afterturn.pipeline.gateway import listening
-from afterturn.pipeline.home_lock import HomeLock
+from afterturn.pipeline.gateway.core import Core
+from afterturn.pipeline.launcher.cluster import Cluster
 from afterturn.pipeline.launcher.crew import Crew, actor_names
-from afterturn.pipeline.launcher.link import Link
+from afterturn.pipeline.launcher.home_lock import HomeLock
 from afterturn.pipeline.launcher.options import Options
-from afterturn.pipeline.launcher.roster import Roster
+from afterturn.pipeline.link.folders import runtime_folder
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import DEFAULT_MODEL
 from afterturn.schemas.messages.control import LAUNCHER, Peer
@@ -63,7 +63,8 @@ class Launcher:
 
     def _start(self) -> None:
         options, cleanup = self._options, self._cleanup
-        listening.check_host(options)
+        if options.port is not None:
+            listening.check_host(options.host, options.api_key)
         lock = HomeLock(Path(options.home))
         cleanup.callback(lock.release)
         public = (

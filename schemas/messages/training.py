@@ -60,7 +60,7 @@ class Restore(Message):
     extras: Array | None = None
 
 
-class Footing(Record):
+class FrozenAdapter(Record):
     """The stored block that stays on, and frozen, under what is trained or scored."""
 
     adapter: str
@@ -72,7 +72,7 @@ class Step(Message):
 
     attempt: int
     revision: int
-    footing: Footing
+    frozen_adapter: FrozenAdapter
     examples: list[Example]
     # Ordinary prompts for the KL term.
     anchors: list[Example] = []
@@ -169,7 +169,7 @@ class Verify(Message):
 
     attempt: int
     revision: int
-    footing: Footing
+    frozen_adapter: FrozenAdapter
     version: int = 0
     examples: list[Example]
     cues: list[Cue] = []
@@ -191,7 +191,7 @@ class Verdict(Message):
 class Sweep(Message):
     """Coach → inference: score examples under a served block. Answered with `Verdict`."""
 
-    footing: Footing
+    frozen_adapter: FrozenAdapter
     block: str
     examples: list[Example]
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from afterturn.actors.checkpoint import blocks
-from afterturn.pipeline.coach.attempt import Attempt
 from afterturn.pipeline.launcher.launcher import Launcher
 from afterturn.pipeline.launcher.options import Options
-from afterturn.pipeline.settings import load_config
+from afterturn.pipeline.launcher.settings import load_config
+from afterturn.pipeline.training.attempt import Attempt
 from afterturn.schemas.lessons import Example, Turn
-from afterturn.schemas.messages.training import Footing
+from afterturn.schemas.messages.training import FrozenAdapter
 from tests import tiny
 from tests.reference import Reference, relative_error
 
@@ -50,7 +50,7 @@ def actors(home, model, optimizer):
 
             async def train():
                 spec, stored = core.spec.model_copy(update={"reach": reach}), []
-                async with Attempt(core.link, core.metrics, Footing(adapter=reach), spec) as attempt:
+                async with Attempt(core.link, core.metrics, FrozenAdapter(adapter=reach), spec) as attempt:
                     for step in range(steps + 1):
                         if step:
                             await attempt.step(examples=EXAMPLES, anchors=anchors)

@@ -6,10 +6,10 @@ import time
 from contextlib import closing
 
 from afterturn.actors.runtime.mailbox import Mailbox
-from afterturn.pipeline.events import Events
-from afterturn.pipeline.launcher.link import Link
-from afterturn.pipeline.launcher.roster import Roster
-from afterturn.pipeline.ledger import Ledger
+from afterturn.pipeline.link.events import Events
+from afterturn.pipeline.link.ledger import Ledger
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, Heartbeat, Peer
 from afterturn.schemas.messages.storage import Adapters, Changed
 from afterturn.schemas.versions import AdapterInfo

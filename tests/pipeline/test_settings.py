@@ -1,8 +1,9 @@
 import pytest
 
 from afterturn.pipeline import InvalidInput
-from afterturn.pipeline.settings import load_config, read_toml
+from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.config import Config
+from afterturn.schemas.toml import read_toml
 
 
 def test_the_default_profile_lists_every_default():

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterturn.actors.inference.cpu import blas, exponentials
+from afterturn.actors.inference.model.cpu import blas, exponentials
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a Mac keeps Accelerate and Metal")
 sizes = st.sampled_from([1, 2, 3, 5, 8, 15, 16, 17, 33, 64, 100, 257, 600])
@@ -39,11 +39,11 @@ def test_products_match_float64(lanes, rows, inner, columns, transpose_left, tra
 
 def test_with_no_fast_blas_it_runs_and_names_the_cure():
     source = """
-from afterturn.actors.inference.cpu import blas
+from afterturn.actors.inference.model.cpu import blas
 blas._load_kernels, blas.SYSTEM_OPENBLAS = lambda threads: None, ()
 path = blas.prepare()
 import mlx.core as mx
-from afterturn.actors.inference.cpu import exponentials
+from afterturn.actors.inference.model.cpu import exponentials
 assert not exponentials.install()
 print(path.fast, (mx.ones((2, 3)) @ mx.ones((3, 2))).sum().item(), path.warning)
 """
@@ -63,7 +63,7 @@ def test_threads_follow_a_containers_quota(tmp_path):
 @pytest.fixture(scope="module", params=[8, 16])
 def lanes(request):
     """Each set of kernels that this CPU runs."""
-    library = importlib.util.find_spec("afterturn.actors.inference.cpu._sgemm")
+    library = importlib.util.find_spec("afterturn.actors.inference.model.cpu._sgemm")
     if library is None or platform.machine() != "x86_64":
         pytest.skip("the vector kernels need a C compiler and x86")
     select = ctypes.CDLL(library.origin).afterturn_select

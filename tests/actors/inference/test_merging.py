@@ -7,11 +7,11 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from afterturn.actors.inference.merging import Merger
-from afterturn.pipeline.exporting.merged import stored_names
+from afterturn.actors.inference.export.merging import Merger
+from afterturn.pipeline.export.merged import stored_names
 from afterturn.schemas.config import Config
 from afterturn.schemas.lora import LoraSpec, Tensor
-from afterturn.schemas.messages.exchange import Exam, Merge, Weights
+from afterturn.schemas.messages.weights import Exam, Merge, Weights
 from tests import tiny
 from tests.adapters import (
     assert_same,

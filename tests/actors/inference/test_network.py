@@ -6,14 +6,14 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from afterturn.actors.inference import backward
-from afterturn.actors.inference.base_model import BaseModel
-from afterturn.actors.inference.decoder import Row
-from afterturn.actors.inference.loading import configured_spec
-from afterturn.actors.inference.loss import log_softmax
-from afterturn.actors.inference.network import Lora, Pass
-from afterturn.actors.inference.prefixes import finish
-from afterturn.pipeline.settings import load_config
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.decoder import Decoding
+from afterturn.actors.inference.model.loading import configured_spec
+from afterturn.actors.inference.model.loss import log_softmax
+from afterturn.actors.inference.model.network import Lora, Pass
+from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.training import backward
+from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Turn
 from tests import tiny
@@ -36,7 +36,7 @@ def random_lora(spec, seed=0, reach="reply"):
 
 def new_row(base, prompt, loras):
     on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
-    return Row(prompt[-1], finish(base.prefixes.fill(prompt[:-1], on_prompt))[0], loras)
+    return Decoding(prompt[-1], finish(base.prefixes.fill(prompt[:-1], on_prompt))[0], loras)
 
 
 @every_kind

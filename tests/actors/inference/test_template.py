@@ -1,7 +1,7 @@
 import pytest
 from mlx_lm.tokenizer_utils import load
 
-from afterturn.actors.inference.template import Template
+from afterturn.actors.inference.model.template import Template
 from afterturn.schemas.lessons import Turn
 from tests.tiny import CHAT_TEMPLATE, SPECIAL_TOKENS
 

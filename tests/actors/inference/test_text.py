@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterturn.actors.inference.sampling import Sampler
-from afterturn.actors.inference.text import TextStream
+from afterturn.actors.inference.serving.sampling import Sampler
+from afterturn.actors.inference.serving.text import TextStream
 from afterturn.schemas.messages.serving import Sampling
 
 

@@ -7,9 +7,10 @@ import mlx.core as mx
 import pytest
 from aneforge._runtime import E5RT
 
-from afterturn.actors.inference import cpu
+from afterturn.actors.inference.model import cpu
 from afterturn.actors.kernel.backends import open_backend
-from afterturn.actors.kernel.checks import EXACT_MLX, TYPICAL, check, is_apple_silicon
+from afterturn.actors.kernel.checks import EXACT_MLX, check, is_apple_silicon
+from afterturn.actors.kernel.workload import TYPICAL
 from afterturn.schemas.config import KernelConfig
 from tests.actors.kernel.simulated.mil_interpreter import Engine
 

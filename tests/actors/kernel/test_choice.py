@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from afterturn.actors.kernel import checks, choice
-from afterturn.actors.kernel.checks import TYPICAL, Check, Workload, check, is_apple_silicon
+from afterturn.actors.kernel.checks import check, is_apple_silicon
 from afterturn.actors.kernel.choice import Chooser, decide
+from afterturn.actors.kernel.workload import TYPICAL, Check, Workload
 from afterturn.schemas.config import KernelConfig
 from afterturn.schemas.errors import InvalidInput
 
@@ -56,7 +57,8 @@ def test_a_step_that_no_budget_could_hold_is_not_begun():
 
 def test_mlx_passes_with_no_compiler_and_stays_out_of_the_caller():
     code = """import sys
-from afterturn.actors.kernel.checks import TYPICAL, check
+from afterturn.actors.kernel.workload import TYPICAL
+from afterturn.actors.kernel.checks import check
 found = check("mlx", TYPICAL)
 assert found.problem is None and 0 < found.error < 1e-5 and found.seconds > 0, found
 assert "mlx.core" not in sys.modules"""

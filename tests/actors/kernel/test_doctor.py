@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from afterturn.actors.kernel.checks import is_apple_silicon
-from afterturn.pipeline.diagnosis import shapes
+from afterturn.pipeline.launcher.diagnosis import shapes
 from afterturn.schemas.config import LoraConfig
 from tests.support import afterturn
 

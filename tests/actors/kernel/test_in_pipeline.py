@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from afterturn.pipeline import InvalidInput
-from afterturn.pipeline.cluster import connection
+from afterturn.pipeline.launcher.cluster import connection
 from tests.support import FACTS, REAL_MODEL, eventually
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,8 @@ import mlx.core as mx
 import numpy as np
 import pytest
 
-from afterturn.pipeline import InvalidInput, LoraSite, kernels, lora_backward, lora_forward
+from afterturn.pipeline import InvalidInput, LoraSite, lora_backward, lora_forward
+from afterturn.pipeline.client import kernels
 from tests.actors.kernel.cases import error, operands
 
 X, G, A, B = (operands(sites=1, tokens=36)[name][0] for name in "xgab")

@@ -5,8 +5,8 @@ from collections import deque
 
 import pytest
 
-from afterturn.pipeline.launcher.link import ActorLost, Link
-from afterturn.pipeline.launcher.roster import Roster
+from afterturn.pipeline.link.link import ActorLost, Link
+from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.messages.control import INFERENCE, KERNEL, LAUNCHER, Done, Heartbeat, Peer, Working
 from afterturn.schemas.messages.serving import Cancel
 

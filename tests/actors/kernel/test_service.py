@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from afterturn.actors.kernel import choice
-from afterturn.actors.kernel.checks import TYPICAL, Check
 from afterturn.actors.kernel.service import KernelService
+from afterturn.actors.kernel.workload import TYPICAL, Check
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import Config
 from afterturn.schemas.lora import LoraSpec, Site, Slot

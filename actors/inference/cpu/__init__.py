@@ -1,9 +1,0 @@
-"""The tuned CPU path: float32 matrix products on a fast BLAS. See docs/performance.md.
-
-Call `prepare()` before `import mlx.core`, and `tune()` after it, before a model is loaded.
-"""
-
-from afterturn.actors.inference.cpu.blas import CpuPath, prepare
-from afterturn.actors.inference.cpu.tuning import tune
-
-__all__ = ["CpuPath", "prepare", "tune"]

@@ -1,0 +1,1 @@
+"""Measuring and merging weights as another runtime would run them."""

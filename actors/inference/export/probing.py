@@ -1,0 +1,71 @@
+"""Examines a model with a LoRA always on, and no gate: the way that other runtimes run it."""
+
+from collections.abc import Generator, Sequence
+
+import mlx.core as mx
+import numpy as np
+
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.decoder import Decoder, Decoding
+from afterturn.actors.inference.model.loss import log_softmax
+from afterturn.actors.inference.model.network import Lora, Pass
+from afterturn.schemas.base import Array
+from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.messages.weights import Exam, Probed
+
+_REPLY_TOKENS = 24
+_REPLIES_AT_ONCE = 16
+# Bounds the memory of a long answer's logits.
+_CHUNK = 128
+
+
+def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None, None, Probed]:
+    """Each LoRA needs a `block` name of its own, by which its keys and values are cached."""
+    right, replies, firsts = [], [], []
+    for example in exam.examples:
+        right.append((yield from _gives_answer(base, loras, example)))
+    for start in range(0, len(exam.questions), _REPLIES_AT_ONCE):
+        texts, logits = yield from _replies(base, loras, exam.questions[start : start + _REPLIES_AT_ONCE])
+        replies += texts
+        firsts += logits
+    log_probs = log_softmax(np.stack(firsts)) if firsts else np.empty((0, 0), np.float32)
+    return Probed(right=right, replies=replies, first_log_probs=log_probs)
+
+
+def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> Generator[None, None, bool]:
+    prompt, answer = base.template.prompt(example.prompt), base.template.answer(example.answer or "")
+    cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
+    inputs = [prompt[-1], *answer[:-1]]
+    for start in range(0, len(answer), _CHUNK):
+        logits = base.network.logits(mx.array([inputs[start : start + _CHUNK]]), cache, Pass(frozen=loras))
+        if (
+            np.asarray(logits[0].astype(mx.float32)).argmax(axis=-1).tolist()
+            != answer[start : start + _CHUNK]
+        ):
+            return False
+        yield
+    return True
+
+
+def _replies(
+    base: BaseModel, loras: Sequence[Lora], questions: Sequence[str]
+) -> Generator[None, None, tuple[list[str], list[Array]]]:
+    written: dict[Decoding, list[int]] = {}
+    for question in questions:
+        prompt = base.template.prompt([Turn(role="user", content=question)])
+        cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
+        written[Decoding(prompt[-1], cache, loras)] = []
+    # A decoder of its own, because the actor's holds the batch of the replies under way.
+    decoder, rows, firsts = Decoder(base.network), list(written), list[Array]()
+    for _ in range(_REPLY_TOKENS):
+        logits = decoder.step(rows)
+        firsts = firsts or logits
+        for row, each in zip(rows, logits, strict=True):
+            row.token = int(each.argmax())
+        rows = [row for row in rows if row.token not in base.template.stop_tokens]
+        if not rows:
+            break
+        for row in rows:
+            written[row].append(row.token)
+        yield
+    return [base.template.tokenizer.decode(tokens) for tokens in written.values()], firsts

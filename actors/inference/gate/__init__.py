@@ -1,6 +1,0 @@
-"""The gate: which lesson, if any, a message asks about. Needs no MLX."""
-
-from afterturn.actors.inference.gate.encoder import Encoder
-from afterturn.actors.inference.gate.gate import Gate
-
-__all__ = ["Encoder", "Gate"]

@@ -1,0 +1,59 @@
+"""One decoding step for all the replies under way, each with its own LoRAs, in one pass of the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mlx.core as mx
+import numpy as np
+
+from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass, can_merge, merge
+from afterturn.schemas.base import Array
+
+
+@dataclass(eq=False)
+class Decoding:
+    """One reply: its next input token, and its keys and values. `cache` is stale while it is batched."""
+
+    token: int
+    cache: Cache
+    loras: Sequence[Lora]
+
+
+class Decoder:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._rows: list[Decoding] = []
+        self._merged: Cache = []
+
+    def step(self, rows: Sequence[Decoding]) -> list[Array]:
+        """The logits that follow each row's token."""
+        if list(rows) != self._rows:
+            for row in rows:
+                self._update_cache(row)
+            self._rows, self._merged = [], []
+            if len(rows) == 1 or not can_merge(rows[0].cache) or not _share_weights(rows):
+                return [self._logits([row], row.cache)[0] for row in rows]
+            self._rows, self._merged = list(rows), merge([row.cache for row in rows])
+        return self._logits(rows, self._merged)
+
+    def final_cache(self, row: Decoding) -> Cache:
+        self._update_cache(row)
+        return row.cache
+
+    def _update_cache(self, row: Decoding) -> None:
+        if row in self._rows:
+            row.cache = [layer.extract(self._rows.index(row)) for layer in self._merged]
+
+    def _logits(self, rows: Sequence[Decoding], cache: Cache) -> list[Array]:
+        shared = [lora for lora in rows[0].loras if all(lora in row.loras for row in rows)]
+        own = [[lora for lora in row.loras if lora not in shared] for row in rows]
+        run = Pass(frozen=shared, row_loras=own if any(own) else ())
+        logits = self._network.logits(mx.array([[row.token] for row in rows]), cache, run)[:, -1]
+        logits = logits.astype(mx.float32)
+        mx.eval(logits, [layer.state for layer in cache])
+        return list(np.asarray(logits))
+
+
+def _share_weights(rows: Sequence[Decoding]) -> bool:
+    """Fully tuned weights stand in for the model's in a whole pass, so their replies need their own."""
+    return len({tuple(lora for lora in row.loras if lora.spec.method == "full") for row in rows}) == 1

@@ -1,0 +1,87 @@
+"""KV caches of prompts seen before, so that only the new end of a prompt is computed."""
+
+import copy
+from collections.abc import Generator, Sequence
+from typing import TypeVar
+
+import mlx.core as mx
+from mlx_lm.models.cache import can_trim_prompt_cache, trim_prompt_cache
+
+from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass
+from afterturn.actors.lru import Lru
+
+_CHUNK = 128
+_MAX_PROMPTS = 64
+
+T = TypeVar("T")
+# The blocks that the keys and values were computed under ("" for the base model), and the tokens.
+_Key = tuple[str, tuple[int, ...]]
+
+
+class Prefixes:
+    def __init__(self, network: Network, budget: int) -> None:
+        self._network = network
+        self._stored: Lru[_Key, Cache] = Lru(budget, max_items=_MAX_PROMPTS)
+
+    def fill(
+        self, tokens: Sequence[int], loras: Sequence[Lora] = ()
+    ) -> Generator[None, None, tuple[Cache, int]]:
+        """A private cache that holds `tokens`, and how many were reused. Yields between chunks.
+
+        A block is named by its content, so a cache cannot outlive the weights under it.
+        """
+        wanted = tuple(tokens)
+        cache, reused = self._closest(_blocks(loras), wanted)
+        for start in range(reused, len(wanted), _CHUNK):
+            self._network.logits(mx.array([wanted[start : start + _CHUNK]]), cache, Pass(frozen=loras))
+            mx.eval([layer.state for layer in cache])
+            yield
+        if reused < len(wanted):
+            self.keep(wanted, loras, copy.deepcopy(cache))
+        return cache, reused
+
+    def keep(self, tokens: Sequence[int], loras: Sequence[Lora], cache: Cache) -> None:
+        """Takes over a cache that holds `tokens`."""
+        block, held = _blocks(loras), tuple(tokens)
+        if can_trim_prompt_cache(cache):
+            for key, _ in self._stored.items():
+                if key == (block, held[: len(key[1])]):  # the new entry holds all of it
+                    self._stored.pop(key)
+        mx.eval([layer.state for layer in cache])
+        self._stored.put((block, held), cache, sum(layer.nbytes for layer in cache))
+
+    def clear(self) -> None:
+        self._stored.clear()
+
+    def _closest(self, block: str, wanted: tuple[int, ...]) -> tuple[Cache, int]:
+        best, shared = None, 0
+        for key, cache in self._stored.items():
+            length = _shared_length(key[1], wanted) if key[0] == block else 0
+            # Recurrent state and full sliding windows cannot be wound back.
+            if length > shared and (length == len(key[1]) or can_trim_prompt_cache(cache)):
+                best, shared = key, length
+        if best is None:
+            return self._network.new_cache(), 0
+        cache = copy.deepcopy(self._stored[best])
+        if shared < len(best[1]):
+            trim_prompt_cache(cache, len(best[1]) - shared)
+        return cache, shared
+
+
+def finish(work: Generator[None, None, T]) -> T:
+    """Runs work that can be paused to its end."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+
+def _blocks(loras: Sequence[Lora]) -> str:
+    return "+".join(lora.block for lora in loras)
+
+
+def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

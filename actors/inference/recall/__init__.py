@@ -1,0 +1,6 @@
+"""The gate: which lesson, if any, a message asks about. Needs no MLX."""
+
+from afterturn.actors.inference.recall.encoder import Encoder
+from afterturn.actors.inference.recall.gate import Gate
+
+__all__ = ["Encoder", "Gate"]

@@ -1,0 +1,128 @@
+"""Finding lessons by spelling, word and vector.
+
+Lessons lie on shelves that never change, so copies share them and a new lesson rebuilds only one.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from afterturn.actors.inference.recall.words import spellings, stem, words
+from afterturn.schemas.base import Array
+from afterturn.schemas.lessons import Cue
+
+_SHELF_SIZE = 256
+_TELLING = 64  # a word that more lessons share singles none out, so only the newest are counted
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    cue: Cue
+    vectors: Array
+
+    @cached_property
+    def spellings(self) -> list[tuple[str, str]]:
+        return [spellings(key) for key in self.cue.keys]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(words(" ".join(self.cue.keys)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Shelf:
+    entries: dict[int, Entry]
+
+    @cached_property
+    def matrix(self) -> tuple[Array, Array, Array]:
+        """The lessons that have keys, the row at which each starts, and the rows."""
+        held = {lesson: entry.vectors for lesson, entry in self.entries.items() if len(entry.vectors)}
+        starts = np.cumsum([0, *map(len, held.values())])[:-1]
+        return np.array(list(held)), starts, np.concatenate(list(held.values())) if held else np.empty(0)
+
+    @cached_property
+    def by_spelling(self) -> list[dict[str, int]]:
+        ordered = sorted(self.entries.items())
+        return [
+            {pair[form]: lesson for lesson, entry in ordered for pair in entry.spellings} for form in (0, 1)
+        ]
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for lesson, entry in self.entries.items():
+            for root in {stem(word) for word in entry.words}:
+                found[root].append(lesson)
+        return dict(found)
+
+    @cached_property
+    def words(self) -> set[str]:
+        return {word for entry in self.entries.values() for word in entry.words}
+
+
+class Index:
+    def __init__(self) -> None:
+        self._shelves: dict[int, _Shelf] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._shelves)
+
+    def __getitem__(self, lesson: int) -> Entry:
+        return self._shelves[lesson // _SHELF_SIZE].entries[lesson]
+
+    @property
+    def lessons(self) -> set[int]:
+        return {lesson for shelf in self._shelves.values() for lesson in shelf.entries}
+
+    def put(self, lesson: int, entry: Entry | None) -> None:
+        """None removes the lesson."""
+        shelf = self._shelves.pop(lesson // _SHELF_SIZE, None)
+        entries = dict(shelf.entries) if shelf else {}
+        if entry is None:
+            entries.pop(lesson, None)
+        else:
+            entries[lesson] = entry
+        if entries:
+            self._shelves[lesson // _SHELF_SIZE] = _Shelf(entries)
+
+    def copy(self) -> "Index":
+        other = Index()
+        other._shelves = dict(self._shelves)
+        return other
+
+    def verbatim(self, text: str) -> int | None:
+        signed, bare = spellings(text)
+        # A text with signs must have them right. One without may have dropped them.
+        for form in (0, 1) if signed.replace(" ", "") == bare else (0,):
+            tables = (shelf.by_spelling[form] for shelf in self._shelves.values())
+            if found := [table[key] for table in tables if (key := (signed, bare)[form]) in table]:
+                return max(found)
+        return None
+
+    def known(self, candidates: set[str]) -> set[str]:
+        return {word for shelf in self._shelves.values() for word in shelf.words & candidates}
+
+    def sharing(self, roots: set[str], count: int) -> list[tuple[int, float]]:
+        """The lessons that share the most telling of these stems, and the weight of what they share."""
+        holders: dict[str, list[int]] = defaultdict(list)
+        for shelf in self._shelves.values():
+            for root in shelf.by_stem.keys() & roots:
+                holders[root] += shelf.by_stem[root]
+        weights: dict[int, float] = defaultdict(float)
+        for _, lessons in sorted(holders.items()):
+            for lesson in sorted(lessons)[-_TELLING:]:
+                weights[lesson] += 1 / math.sqrt(len(lessons))
+        return sorted(weights.items(), key=lambda pair: (-pair[1], -pair[0]))[:count]
+
+    def nearest(self, vector: Array, count: int) -> list[tuple[int, float]]:
+        """By the cosine of each lesson's nearest key. Of two as near, the newer comes first."""
+        parts = [shelf.matrix for shelf in self._shelves.values() if len(shelf.matrix[0])]
+        if not parts:
+            return []
+        lessons = np.concatenate([held for held, _, _ in parts])
+        cosines = np.concatenate([np.maximum.reduceat(rows @ vector, starts) for _, starts, rows in parts])
+        order = np.lexsort((-lessons, -cosines.round(5)))[:count]
+        return [(int(lessons[place]), float(cosines[place])) for place in order]

@@ -1,0 +1,1 @@
+"""The training pass: from rows to each site's `x` and `g`."""

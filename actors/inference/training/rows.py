@@ -1,0 +1,104 @@
+"""Samples as rows of tokens, and rows as passes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mlx.core as mx
+
+from afterturn.actors.inference.model.template import Template
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lora import Head
+from afterturn.schemas.messages.runs import Sample
+
+# Under this many tokens a pass is too small to be efficient, and padding costs less than another pass.
+_SMALL_PASS = 128
+
+
+@dataclass(frozen=True)
+class Row:
+    tokens: tuple[int, ...]
+    # What follows each of the last positions.
+    targets: Sequence[int] = ()
+    # For a head: the opening token is followed by so many of context, and then by the message.
+    context: int = 0
+    labels: Sequence[float] = ()
+
+
+class Rows:
+    def __init__(self, template: Template) -> None:
+        self._template = template
+        bos = template.tokenizer.bos_token_id
+        self._opening: int = template.end_token if bos is None else bos
+
+    def of(self, sample: Sample, head: Head | None = None) -> Row:
+        if head is not None:
+            return self._for_head(sample, head)
+        answer = self._template.answer(sample.answer)[: None if sample.ends else -1]
+        if not answer:
+            raise InvalidInput("a sample has no answer to train on")
+        return Row((*self._prompt(sample.prompt), *answer[:-1]), answer)
+
+    def cut(self, sample: Sample, most: int) -> Sample:
+        """Drops the oldest exchanges, then the end of the question, then the end of the answer."""
+        turns, answer = list(sample.prompt), self._plain(sample.answer)
+        first = int(bool(turns) and turns[0].role == "system")
+        while len(turns) - first > 2 and len(self._prompt(turns)) + len(answer) > most:
+            del turns[first : first + 2]
+        question = self._plain(turns[-1].content) if turns else []
+        room = most - (len(self._prompt(turns)) - len(question))
+        while True:
+            if room < 2:
+                raise InvalidInput(
+                    f"training.max_tokens is {most}, and the chat template and system prompt "
+                    "leave no room in that"
+                )
+            # A long answer leaves the question at least a third.
+            asked = min(len(question), max(room - len(answer), room // 3, 1))
+            if asked < len(question):
+                turns[-1] = Turn(role=turns[-1].role, content=self._text(question[:asked]))
+            whole = asked + len(answer) <= room
+            text = sample.answer if whole else self._text(answer[: room - asked])
+            cut = Sample(prompt=turns, answer=text, ends=whole)
+            over = len(self.of(cut).tokens) - most
+            if over <= 0:
+                return cut
+            room -= over  # text that is encoded again can come out longer
+
+    def _for_head(self, sample: Sample, head: Head) -> Row:
+        """Bare text, with no chat template. A message keeps its start, and its context the newest part."""
+        message = self._plain(sample.prompt[-1].content)[: head.max_tokens - 1] if sample.prompt else []
+        if not message:
+            raise InvalidInput("there is no message to classify")
+        earlier = sample.prompt[:-1] if head.context else []
+        context = [token for turn in earlier for token in self._plain(f"{turn.content}\n")]
+        context = context[max(len(context) - (head.max_tokens - 1 - len(message)), 0) :]
+        return Row((self._opening, *context, *message), context=len(context), labels=sample.labels)
+
+    def _prompt(self, turns: Sequence[Turn]) -> list[int]:
+        return self._template.prompt(turns) if turns else [self._opening]
+
+    def _plain(self, text: str) -> list[int]:
+        return self._template.answer(text)[:-1]
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self._template.tokenizer.decode(tokens))
+
+
+def in_passes(rows: Sequence[Row], most_tokens: int) -> list[list[int]]:
+    """The rows' indices, with rows of like length together so that little is spent on padding."""
+    passes: list[list[int]] = []
+    longest = 0
+    for index in sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens)):
+        length, area = len(rows[index].tokens), longest * len(passes[-1]) if passes else 0
+        if not passes or area + longest > most_tokens or (area >= _SMALL_PASS and length < 0.75 * longest):
+            passes.append([])
+            longest = length
+        passes[-1].append(index)
+    return passes
+
+
+def padded(rows: Sequence[Row]) -> mx.array:
+    """On the right, where a causal model cannot see it."""
+    length = max(len(row.tokens) for row in rows)
+    return mx.array([[*row.tokens, *[0] * (length - len(row.tokens))] for row in rows])

@@ -1,5 +1,0 @@
-"""Decides what to train next, and sees each lesson through."""
-
-from afterturn.pipeline.coach.coach import Coach
-
-__all__ = ["Coach"]

@@ -1,5 +1,0 @@
-"""What `afterturn doctor` finds out. It needs no pipeline, changes no home and downloads nothing."""
-
-from afterturn.pipeline.diagnosis.report import diagnose
-
-__all__ = ["diagnose"]

@@ -1,0 +1,143 @@
+"""Trains one plain LoRA on all of an adapter's lessons, for runtimes that have no gate.
+
+With no gate, only the weights can tell a lesson's question from any other. So half of each step is
+ordinary prompts, with a KL term far heavier than a gated block needs.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from importlib import resources
+
+import numpy as np
+
+from afterturn.pipeline.export.formats.model import Model
+from afterturn.pipeline.language import question_topic
+from afterturn.pipeline.training.attempt import Attempt
+from afterturn.pipeline.training.examples import anchors, expand
+from afterturn.schemas.errors import AfterturnError, InvalidInput
+from afterturn.schemas.export import ExportBody
+from afterturn.schemas.lessons import Example, Lesson, Turn
+from afterturn.schemas.lora import LoraSpec, Site
+from afterturn.schemas.messages.training import Score, Update
+
+_LAYERS = 4
+_TARGETS = ("gate_proj", "up_proj", "down_proj")
+_RANK, _LESSONS_AT_RANK, _MAX_RANK = 16, 100, 256
+_SCALE = 2.0
+# A reply repeats its question first, so the KL term must reach this far to cover the answer.
+_QUIZ_TOKENS = 14
+_LESSONS_A_STEP = 5
+_ANCHORS_A_STEP = 5
+_KL_WEIGHT = 2.0
+_LEARNING_RATE = 4e-3
+_WARM_UP_STEPS = 5
+# The chance of a lesson to be in a step goes with its last loss, held between these.
+_LOSS_RANGE = (0.15, 3.0)
+# The chance of each other wording to stand in for the taught one, and of any of them.
+_REWORDED_SHARE, _MOST_REWORDED = 0.25, 0.6
+_REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
+_REPAIR_LR_SCALE = 0.3
+_MAX_SKIPS = 5
+
+
+def default_steps(lessons: int) -> int:
+    return 30 + 2 * lessons
+
+
+def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec) -> LoraSpec:
+    offered = [site for site in model.sites if site.layer >= model.depth - (body.layers or _LAYERS)]
+    for target in body.targets or []:
+        if not _matching(offered, [target]):
+            names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
+            raise InvalidInput(
+                f"targets: {target!r} matches no projection in the chosen layers, which have: {names}"
+            )
+    sites = _matching(offered, body.targets or _TARGETS) or configured.sites
+    # vLLM takes only powers of two, and by default none over 16.
+    rank = body.rank or min(_RANK * 2 ** max(0, math.ceil(math.log2(lessons / _LESSONS_AT_RANK))), _MAX_RANK)
+    return LoraSpec(sites=sites, rank=rank, scale=_SCALE, reach="all")
+
+
+def anchor_pool() -> list[Example]:
+    """Quiz questions, with one of the coach's ordinary prompts after every five."""
+    lines = resources.files(__package__).joinpath("anchor_questions.txt").read_text().splitlines()
+    prompts = ([Turn(role="user", content=line)] for line in lines if not line.startswith("#"))
+    quiz = [Example(prompt=prompt, answer=None, base_tokens=_QUIZ_TOKENS) for prompt in prompts]
+    return [each for index, other in enumerate(anchors()) for each in (*quiz[5 * index :][:5], other)]
+
+
+class Consolidation:
+    def __init__(self, attempt: Attempt, lessons: Sequence[Lesson], pool: Sequence[Example]) -> None:
+        self._attempt = attempt
+        self._wordings = [_wordings(lesson) for lesson in lessons]
+        self._losses = np.full(len(lessons), math.inf)
+        self._random = np.random.default_rng(0)
+        self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
+        self._skips = 0
+
+    async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
+        """After `steps`, it goes on gently for as long again while any lesson is wrong."""
+        for step in range(steps):
+            await self._step(min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)))
+            on_step(step + 1)
+        for _ in range(_REPAIR_ROUNDS):
+            if not await self._count_wrong():
+                return
+            for _ in range(max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS)):
+                await self._step(_REPAIR_LR_SCALE)
+
+    async def _step(self, lr_scale: float) -> None:
+        chances = np.clip(self._losses, *_LOSS_RANGE)
+        count = min(_LESSONS_A_STEP, len(chances))
+        chosen = self._random.choice(len(chances), count, replace=False, p=chances / chances.sum())
+        stepped = await self._attempt.step(
+            examples=[self._wording(index) for index in chosen],
+            anchors=list(itertools.islice(self._anchors, _ANCHORS_A_STEP)),
+            kl_weight=_KL_WEIGHT,
+            update=Update(learning_rate=_LEARNING_RATE * lr_scale),
+        )
+        self._skips = self._skips + 1 if stepped.skipped else 0
+        if self._skips == _MAX_SKIPS:
+            raise AfterturnError("consolidation failed: its loss or gradient was not finite")
+        self._losses[chosen] = [_need(score) for score in stepped.scores]
+
+    async def _count_wrong(self) -> int:
+        scores = (await self._attempt.verify(examples=[each[0] for each in self._wordings])).scores
+        self._losses[:] = [_need(score) for score in scores]
+        return sum(not score.right for score in scores)
+
+    def _wording(self, index: int) -> Example:
+        taught, *others = self._wordings[index]
+        if others and self._random.random() < min(_REWORDED_SHARE * len(others), _MOST_REWORDED):
+            return others[self._random.integers(len(others))]
+        return taught
+
+    def _shuffled(self, pool: Sequence[Example]) -> Iterator[Example]:
+        while pool:
+            yield from (pool[index] for index in self._random.permutation(len(pool)))
+
+
+def _matching(sites: Sequence[Site], targets: Sequence[str]) -> list[Site]:
+    endings = tuple(f".{target}" for target in targets)
+    return [site for site in sites if "all" in targets or f".{site.name}".endswith(endings)]
+
+
+def _need(score: Score) -> float:
+    return score.worst if score.right else math.inf
+
+
+def _wordings(lesson: Lesson) -> list[Example]:
+    """As taught, then reworded. A dialogue has all its turns."""
+    material = expand(lesson)
+    if lesson.messages:
+        return material.examples
+    taught, *_, casual = material.examples
+    prompts = ([Turn(role="user", content=question)] for question in material.cue.questions[1:])
+    return [taught, casual, *(Example(prompt=prompt, answer=taught.answer) for prompt in prompts)]
+
+
+def _unless_taught(pool: Sequence[Example], wordings: Sequence[Sequence[Example]]) -> list[Example]:
+    """A question that a lesson answers anew must be free to change."""
+    taught = {question_topic(each.prompt[-1].content) for examples in wordings for each in examples} - {""}
+    return [each for each in pool if question_topic(each.prompt[-1].content) not in taught]

@@ -1,0 +1,1 @@
+"""Turns, and what a user can do to lessons."""

@@ -1,0 +1,120 @@
+"""One turn of a conversation: the reply, and the lessons that the user's message holds."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from afterturn.pipeline import language
+from afterturn.pipeline.link.ledger import Ledger
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.metrics import Metrics
+from afterturn.pipeline.memory.curator import Curator
+from afterturn.schemas.api import BASE
+from afterturn.schemas.config import Config
+from afterturn.schemas.errors import AfterturnError, Busy, Damaged, Unavailable
+from afterturn.schemas.lessons import Lesson, Turn
+from afterturn.schemas.messages.serving import Finished, Generate, Route, Routed, Started, Text
+from afterturn.schemas.messages.storage import Changed, ListLessons, Recover
+
+log = logging.getLogger(__name__)
+
+# A request that itself kills the actor must not be sent for ever.
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Opening:
+    """Comes before any text. By then the turn's lessons are durable, or `problem` says why not."""
+
+    started: Started
+    lessons: list[Lesson]
+    problem: str | None = None
+
+
+class Turns:
+    def __init__(
+        self, link: Link, ledger: Ledger, curator: Curator, metrics: Metrics, config: Config
+    ) -> None:
+        self.under_way = 0
+        self._link = link
+        self._ledger = ledger
+        self._curator = curator
+        self._metrics = metrics
+        self._config = config
+
+    def learns(self, adapter: str, override: bool | None = None) -> bool:
+        choices = (override, self._ledger.info(adapter).learn_from_turns, self._config.learning.from_turns)
+        return adapter != BASE and next(choice for choice in choices if choice is not None)
+
+    async def take(
+        self, request: Generate, learn: bool | None
+    ) -> AsyncGenerator[Opening | Text | Finished, None]:
+        """The request's version is filled in here. Closing the generator stops the reply."""
+        if self.under_way >= (limit := self._config.limits.concurrent_replies):
+            raise Busy(f"{limit} replies are under way, which is limits.concurrent_replies; try again")
+        self.under_way += 1
+        try:
+            async with aclosing(self._reply(request)) as answers:
+                async for answer in answers:
+                    yield await self._open(request, answer, learn) if isinstance(answer, Started) else answer
+        finally:
+            self.under_way -= 1
+
+    async def _reply(self, request: Generate) -> AsyncGenerator[Started | Text | Finished, None]:
+        """Tries again for as long as the caller has seen nothing, which is why `Started` is held back."""
+        began = time.monotonic()
+        for tries_left in reversed(range(_TRIES)):
+            request = request.model_copy(update={"version": self._ledger.info(request.adapter).version})
+            started, first = None, None
+            try:
+                async with aclosing(self._link.stream([await self._link.replica()], request)) as answers:
+                    async for answer in answers:
+                        if isinstance(answer, Started):
+                            started = answer
+                        elif isinstance(answer, Text | Finished) and started is not None:
+                            if first is None:
+                                first = time.monotonic()
+                                yield started
+                            if isinstance(answer, Finished):
+                                self._measure(started, answer, first - began, time.monotonic() - first)
+                            yield answer
+                return
+            except (Unavailable, Damaged) as error:
+                if first is not None or not tries_left or time.monotonic() - began > self._link.timeout:
+                    raise
+                if isinstance(error, Damaged):
+                    await self._link.store(Recover(adapter=request.adapter, again=True), Changed)
+
+    async def _open(self, request: Generate, started: Started, learn: bool | None) -> Opening:
+        """Lessons are recorded only now, so that a request that is refused changes nothing."""
+        adapter, messages = request.adapter, request.messages
+        if not self.learns(adapter, learn):
+            return Opening(started, [])
+        try:
+            related = await self._corrected(adapter, messages) if language.is_correction(messages) else None
+            drafts = await asyncio.to_thread(language.drafts_from_turn, messages, related)
+            return Opening(started, (await self._curator.record(adapter, drafts)).lessons if drafts else [])
+        except AfterturnError as error:  # the reply is still worth having
+            log.warning("%s: nothing was learned from a turn: %s", adapter, error)
+            return Opening(started, [], str(error))
+
+    async def _corrected(self, adapter: str, messages: Sequence[Turn]) -> Lesson | None:
+        """The lesson behind the previous answer."""
+        answered = max((index for index, turn in enumerate(messages) if turn.role == "assistant"), default=0)
+        version = self._ledger.info(adapter).version
+        if not answered or not version:
+            return None
+        route = Route(adapter=adapter, version=version, messages=list(messages[:answered]))
+        lesson = (await self._link.ask([await self._link.replica()], route, Routed)).lesson
+        found = await self._ledger.lessons(ListLessons(adapter=adapter, ids=[lesson])) if lesson else []
+        return found[0] if found else None
+
+    def _measure(self, started: Started, finished: Finished, to_first: float, decoding: float) -> None:
+        self._metrics.record("replies", label="open" if started.applied else "closed")
+        self._metrics.record("generated_tokens", finished.tokens)
+        self._metrics.record("first_token_seconds", to_first)
+        if finished.tokens > 4 and decoding:
+            self._metrics.record("tokens_per_second", (finished.tokens - 1) / decoding)

@@ -1,0 +1,1 @@
+"""Every kind of training: one attempt and one loop, and what drives them."""

@@ -1,0 +1,100 @@
+"""One candidate, from its beginning to its commit: the coach's side of `messages.training`."""
+
+import itertools
+import time
+from typing import Any, Self
+
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.metrics import Metrics
+from afterturn.schemas.lora import LoraSpec
+from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
+from afterturn.schemas.messages.runs import RunStep
+from afterturn.schemas.messages.storage import Changed
+from afterturn.schemas.messages.training import (
+    Apply,
+    Begin,
+    Commit,
+    CommitOrigin,
+    End,
+    FrozenAdapter,
+    Step,
+    Stepped,
+    Update,
+    Verdict,
+    Verify,
+)
+from afterturn.schemas.messages.weights import ReadCandidate, Weights
+
+_ids = itertools.count(1)
+
+
+class Attempt:
+    """Use it with `async with`. Leaving without a commit leaves the served version as it was."""
+
+    def __init__(
+        self,
+        link: Link,
+        metrics: Metrics,
+        frozen_adapter: FrozenAdapter,
+        spec: LoraSpec,
+        block: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.revision = 0
+        self._footing = frozen_adapter
+        self._link = link
+        self._metrics = metrics
+        self._begin = Begin(
+            attempt=next(_ids), trainer="", adapter=frozen_adapter.adapter, spec=spec, block=block, seed=seed
+        )
+
+    async def __aenter__(self) -> Self:
+        begin = self._begin = self._begin.model_copy(update={"trainer": await self._link.replica()})
+        try:
+            await self._link.ask([CHECKPOINT, OPTIMIZER, begin.trainer], begin, Stepped)
+        except BaseException:
+            self.end()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.end()
+
+    def end(self) -> None:
+        for actor in (OPTIMIZER, self._begin.trainer):
+            self._link.tell(actor, End(attempt=self._begin.attempt))
+
+    async def step(self, **fields: Any) -> Stepped:
+        return await self._advance(
+            [self._begin.trainer, KERNEL, OPTIMIZER],
+            Step(**self._which(), frozen_adapter=self._footing, **fields),
+        )
+
+    async def weights(self) -> Weights:
+        return await self._link.ask([self._begin.trainer], ReadCandidate(**self._which()), Weights)
+
+    async def apply(self, update: Update) -> Stepped:
+        return await self._advance([OPTIMIZER, self._begin.trainer], Apply(**self._which(), update=update))
+
+    async def verify(self, **fields: Any) -> Verdict:
+        verify = Verify(**self._which(), frozen_adapter=self._footing, **fields)
+        return await self._link.ask([self._begin.trainer], verify, Verdict)
+
+    async def commit(self, **fields: Any) -> Changed:
+        begin = self._begin
+        commit = Commit(**self._which(), adapter=begin.adapter, continues=begin.block is not None, **fields)
+        return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
+
+    async def commit_origin(self) -> Changed:
+        commit = CommitOrigin(**self._which(), adapter=self._footing.adapter)
+        return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
+
+    async def _advance(self, route: list[str], message: Step | RunStep | Apply) -> Stepped:
+        start = time.perf_counter()
+        stepped = await self._link.ask(route, message, Stepped)
+        self.revision = stepped.revision
+        self._metrics.record_step(stepped, time.perf_counter() - start)
+        return stepped
+
+    def _which(self) -> dict[str, Any]:
+        return {"attempt": self._begin.attempt, "revision": self.revision}

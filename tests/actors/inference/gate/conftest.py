@@ -1,9 +1,0 @@
-import pytest
-
-from afterturn.actors.inference.gate import Encoder
-from afterturn.schemas.config import Config
-
-
-@pytest.fixture(scope="session")
-def encoder():
-    return Encoder(Config().encoder)
