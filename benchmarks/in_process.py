@@ -15,7 +15,7 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.messages.serving import Describe
-from afterturn.schemas.messages.training import Begin, FrozenAdapter, Restore, Step, Update
+from afterturn.schemas.messages.training import Begin, Restore, Step, Update
 from afterturn.schemas.wire import Message, Ticket
 
 LESSON = Lesson(
@@ -29,11 +29,10 @@ LESSON = Lesson(
     batch=0,
 )
 # A step with the default settings, at a rate that leaves it the same work every time.
-STEP = {
-    "examples": expand(LESSON, alone=True).examples,
-    "anchors": anchors()[:1],
-    "update": Update(learning_rate=1e-6),
-}
+STEP = Step(
+    examples=[*expand(LESSON, alone=True).examples, anchors()[0].weighted(Config().learning.kl_weight)],
+    update=Update(learning_rate=1e-6),
+)
 
 
 def serve_steps(model: str, folder: str) -> None:
@@ -73,7 +72,7 @@ def serve_steps(model: str, folder: str) -> None:
             start = time.perf_counter()
             revision = ask(
                 "inference",
-                Step(attempt=1, revision=revision, frozen_adapter=FrozenAdapter(adapter="a"), **STEP),
+                STEP.model_copy(update={"attempt": 1, "revision": revision}),
             ).revision
             times.append(time.perf_counter() - start)
         print(json.dumps(median(times)), flush=True)

@@ -143,7 +143,7 @@ def transport(args: Namespace, report: Report) -> None:
             pairs.append(
                 (
                     json.loads(alone.stdout.readline()),
-                    peers.typical(lambda: run(attempt.step(**in_process.STEP)), 7),
+                    peers.typical(lambda: run(attempt.step(in_process.STEP)), 7),
                 )
             )
     together, apart = map(median, zip(*pairs, strict=True))

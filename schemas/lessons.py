@@ -40,13 +40,38 @@ class Lesson(Draft):
     error: str | None = None
 
 
-class Example(Record):
-    """A prompt and the reply to train toward. With no answer, the target is the base model's own."""
+class Teacher(Record):
+    """Whose distribution is the target. By default, the base model's under the example's own prompt."""
 
+    # The run's second model.
+    model: str | None = None
+    prompt: list[Turn] | None = None
+    # The KL term's share of the loss. The rest is the cross-entropy with the answer.
+    share: float = 1.0
+    temperature: float = 1.0
+
+
+class Example(Record):
+    """One row of training. Its target is its answer's tokens, a head's labels, or a teacher's distribution.
+
+    With no answer it is an anchor, which is held to the start of the base model's own reply.
+    """
+
+    # Plain text answers an empty prompt. For a head, the last turn is the message, after its context.
     prompt: list[Turn]
-    answer: str | None
-    # How much of the base model's own reply is the target.
+    answer: str | None = ""
+    # An answer that was cut short must not teach the model to stop there.
+    ends: bool = True
+    head: str | None = None
+    # A share for each of the head's labels.
+    labels: list[float] = []
+    teacher: Teacher | None = None
+    # How many tokens of an anchor's reply are held.
     base_tokens: int = 4
+    weight: float = 1.0
+
+    def weighted(self, weight: float) -> "Example":
+        return self.model_copy(update={"weight": weight})
 
 
 class Cue(Record):

@@ -24,6 +24,12 @@ settings.load_profile("seeded")
 _names = itertools.count(1)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"pipeline", "real_pipeline"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """Call it with one of `tiny.KINDS` for that model's folder."""

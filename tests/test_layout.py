@@ -3,29 +3,73 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
-ACTORS = ("inference", "kernel", "optimizer", "checkpoint")
+# In each folder, a part imports only from those that come after it. Parts in one string are peers, and
+# import nothing of each other.
+ORDER = {
+    "": ["pipeline", "actors", "schemas configs"],
+    "pipeline": [
+        *("__main__", "cli", "__init__ evaluation", "client", "launcher", "gateway", "export"),
+        *("memory", "training", "language readers", "link"),
+    ],
+    "actors": ["inference kernel optimizer checkpoint", "runtime", "footprint hub lru __init__"],
+    "actors/inference": [
+        *("actor", "service", "scheduler", "export", "serving", "training", "recall", "model", "__init__")
+    ],
+}
 
 
-def imports(folder):
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+def path_of(module):
+    path = ROOT.joinpath(*module.split(".")[1:])
+    return next((each for each in (path.with_suffix(".py"), path / "__init__.py") if each.is_file()), None)
 
 
-def test_imports_run_one_way():
-    banned = {"schemas": ("afterturn.actors", "afterturn.pipeline", "mlx"), "actors": ("afterturn.pipeline",)}
-    banned["pipeline"] = ("mlx",)
-    for actor in ACTORS:
-        banned[f"actors/{actor}"] = tuple(f"afterturn.actors.{other}" for other in ACTORS if other != actor)
-    assert {
-        name for folder, starts in banned.items() for name in imports(folder) if name.startswith(starts)
-    } == set()
+def imported(path):
+    """Every module that a file names, in its functions too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if path_of(name) else node.module for name in names)
+
+
+SOURCES = [path for folder in ("actors", "pipeline", "schemas") for path in (ROOT / folder).rglob("*.py")]
+GRAPH = {
+    path: {path_of(name) for name in imported(path) if name.startswith("afterturn.")} - {None}
+    for path in SOURCES
+}
+
+
+@pytest.mark.parametrize("folder", ORDER)
+def test_imports_run_one_way(folder):
+    rank = {part: place for place, peers in enumerate(ORDER[folder]) for part in peers.split()}
+
+    def part(path):
+        return path.relative_to(ROOT / folder).parts[0].removesuffix(".py")
+
+    assert [
+        f"{path.relative_to(ROOT)} imports {other.relative_to(ROOT)}"
+        for path, others in GRAPH.items()
+        for other in others
+        if path.is_relative_to(ROOT / folder) and other.is_relative_to(ROOT / folder)
+        if part(path) != part(other) and rank[part(path)] >= rank[part(other)]
+    ] == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert len(list(TopologicalSorter(GRAPH).static_order())) >= len(SOURCES)
+
+
+def test_only_actors_import_mlx():
+    outside = [path for path in SOURCES if not path.is_relative_to(ROOT / "actors")]
+    assert [path for path in outside if any(name.startswith("mlx") for name in imported(path))] == []
 
 
 def test_help_loads_nothing_heavy():

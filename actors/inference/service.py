@@ -56,7 +56,7 @@ class InferenceService(Service):
         mx.set_cache_limit(_MLX_CACHE_BYTES)
         self._name = briefing.name
         self._base = BaseModel.load(_folder(briefing.model), config)
-        block_budget = runtime.cache_megabytes * 2**20 // 4
+        block_budget = runtime.cache_megabytes * 2**20 // 8
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
@@ -91,14 +91,7 @@ class InferenceService(Service):
                 scheduler.add(self._training.sweep(message, ticket), ticket, is_reply=False)
             case runs.Classify():
                 scheduler.add(self._runs.classify(message, ticket), ticket, is_reply=True)
-            case (
-                runs.Survey()
-                | runs.Measure()
-                | runs.OpenRun()
-                | runs.Initialize()
-                | runs.RunStep()
-                | runs.Assess()
-            ):
+            case runs.Survey() | runs.Measure() | runs.OpenRun() | runs.Initialize() | runs.Assess():
                 scheduler.add(self._runs.work(message, ticket), ticket, is_reply=False)
             case AdapterUpdated():
                 self._training.take(message)
@@ -119,7 +112,7 @@ class InferenceService(Service):
             case Failure():
                 scheduler.answer(ticket, error_from_code(message.code, message.message))
             case Erase():
-                for cache in (self._library, self._base.prefixes, self._base.batches):
+                for cache in (self._library, self._base.prefixes, self._training.trainer.batches):
                     cache.clear()
             case _:
                 yield from super().handle(message, ticket)
@@ -151,7 +144,7 @@ class InferenceService(Service):
     def _describe(self) -> dict[str, Any]:
         spec, path = self._base.spec, cpu.prepare()
         on_cpu = mx.default_device() == mx.cpu
-        cached = self._base.batches.cached_layers(spec)
+        cached = self._training.trainer.batches.cached_layers(spec)
         warnings = [path.warning] if path.warning and on_cpu else []
         if cached < min(site.layer for site in spec.sites):
             warnings.append("This model's layers share more than their outputs, so it is trained uncached.")

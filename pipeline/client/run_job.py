@@ -1,7 +1,7 @@
-"""From a config to a result: read the data, plan, run the loop, and report."""
+"""From a config to a result: read the data, plan, follow the run, and report."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,10 @@ from afterturn.pipeline.client.runs import Callback, RunEvent, RunResult
 from afterturn.pipeline.client.transport import Transport
 from afterturn.pipeline.training.runs import data, report, scores
 from afterturn.pipeline.training.runs.config import Written
-from afterturn.pipeline.training.runs.loop import Loop
 from afterturn.pipeline.training.runs.planning import Plan, Planner
 from afterturn.pipeline.training.runs.progress import Progress, fingerprint_of
 from afterturn.pipeline.training.runs.tracking import Mlflow
+from afterturn.pipeline.training.runs.validation import check_monitor
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import Conflict, NotFound, Unavailable
 from afterturn.schemas.toml import PathLike
@@ -56,17 +56,17 @@ class Job:
             event = RunEvent(kind, progress.step, plan.costs.order.steps, values)
             return True in [callback(event) is True for callback in callbacks]
 
-        loop = Loop(remote, plan, progress, tell)
-        loop.emit("plan", about["plan"])
+        check_monitor(plan.costs)
+        stop = tell("plan", about["plan"])
         if not dry_run:
             report.prepare(output, Path(status["home"]))
-            with remote.opened(plan.setup):
+            with remote.opened(plan, progress):
                 tracker = (
                     Mlflow(plan.config, output, progress.mlflow_run) if plan.config.tracking.mlflow else None
                 )
                 progress.mlflow_run = tracker.run if tracker else None
                 try:
-                    outcome = loop.run()
+                    outcome = _follow(remote, progress, tell, stop)
                 except BaseException as error:
                     outcome = {
                         "status": "failed" if isinstance(error, Exception) else "interrupted",
@@ -103,6 +103,22 @@ class Job:
         if not scores.can_score_text() and not all(task.config.classifies for task in self._tasks):
             missing.append(f"There will be no ROUGE or BLEU without rouge-score and sacrebleu: {_EXTRA}")
         return replace(plan, notes=[*plan.notes, *missing]), progress
+
+
+def _follow(
+    remote: Remote, progress: Progress, tell: Callable[[str, dict[str, Any]], bool], stop: bool
+) -> dict[str, Any]:
+    """Keeps `progress` up to date and tells each event, until the run has an outcome."""
+    while True:
+        news = remote.news(stop, progress.mlflow_run)
+        for name, value in news.progress.items():
+            setattr(progress, name, value)
+        for kind, values in news.events:
+            if kind == "step":
+                progress.steps.append(values)
+            stop |= tell(kind, values)
+        if news.outcome is not None:
+            return news.outcome
 
 
 def _metrics(about: dict[str, Any], progress: Progress, outcome: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ ordinary prompts, with a KL term far heavier than a gated block needs.
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import resources
 
 import numpy as np
@@ -15,11 +15,12 @@ from afterturn.pipeline.export.formats.model import Model
 from afterturn.pipeline.language import question_topic
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.examples import anchors, expand
+from afterturn.pipeline.training.loop import Diverged, train
 from afterturn.schemas.errors import AfterturnError, InvalidInput
 from afterturn.schemas.export import ExportBody
 from afterturn.schemas.lessons import Example, Lesson, Turn
 from afterturn.schemas.lora import LoraSpec, Site
-from afterturn.schemas.messages.training import Score, Update
+from afterturn.schemas.messages.training import Score, Step, Update
 
 _LAYERS = 4
 _TARGETS = ("gate_proj", "up_proj", "down_proj")
@@ -38,7 +39,6 @@ _LOSS_RANGE = (0.15, 3.0)
 _REWORDED_SHARE, _MOST_REWORDED = 0.25, 0.6
 _REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
 _REPAIR_LR_SCALE = 0.3
-_MAX_SKIPS = 5
 
 
 def default_steps(lessons: int) -> int:
@@ -74,33 +74,39 @@ class Consolidation:
         self._losses = np.full(len(lessons), math.inf)
         self._random = np.random.default_rng(0)
         self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
-        self._skips = 0
+        self._chosen: list[int] = []
 
     async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
         """After `steps`, it goes on gently for as long again while any lesson is wrong."""
-        for step in range(steps):
-            await self._step(min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)))
-            on_step(step + 1)
+        scales = (min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)) for step in range(steps))
+        await self._train(scales, on_step)
         for _ in range(_REPAIR_ROUNDS):
             if not await self._count_wrong():
                 return
-            for _ in range(max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS)):
-                await self._step(_REPAIR_LR_SCALE)
+            await self._train([_REPAIR_LR_SCALE] * max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS))
 
-    async def _step(self, lr_scale: float) -> None:
+    async def _train(
+        self, lr_scales: Iterable[float], on_step: Callable[[int], None] = lambda _: None
+    ) -> None:
+        done = itertools.count(1)
+        try:
+            async for [stepped] in train(self._attempt, ([self._step(each)] for each in lr_scales)):
+                self._losses[self._chosen] = [_need(score) for score in stepped.scores[: len(self._chosen)]]
+                on_step(next(done))
+        except Diverged:
+            raise AfterturnError("consolidation failed: its loss or gradient was not finite") from None
+
+    def _step(self, lr_scale: float) -> Step:
         chances = np.clip(self._losses, *_LOSS_RANGE)
         count = min(_LESSONS_A_STEP, len(chances))
-        chosen = self._random.choice(len(chances), count, replace=False, p=chances / chances.sum())
-        stepped = await self._attempt.step(
-            examples=[self._wording(index) for index in chosen],
-            anchors=list(itertools.islice(self._anchors, _ANCHORS_A_STEP)),
-            kl_weight=_KL_WEIGHT,
+        self._chosen = list(
+            self._random.choice(len(chances), count, replace=False, p=chances / chances.sum())
+        )
+        held = [each.weighted(_KL_WEIGHT) for each in itertools.islice(self._anchors, _ANCHORS_A_STEP)]
+        return Step(
+            examples=[*map(self._wording, self._chosen), *held],
             update=Update(learning_rate=_LEARNING_RATE * lr_scale),
         )
-        self._skips = self._skips + 1 if stepped.skipped else 0
-        if self._skips == _MAX_SKIPS:
-            raise AfterturnError("consolidation failed: its loss or gradient was not finite")
-        self._losses[chosen] = [_need(score) for score in stepped.scores]
 
     async def _count_wrong(self) -> int:
         scores = (await self._attempt.verify(examples=[each[0] for each in self._wordings])).scores

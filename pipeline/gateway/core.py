@@ -14,7 +14,7 @@ from afterturn.pipeline.link.services import Services
 from afterturn.pipeline.memory.curator import Curator
 from afterturn.pipeline.memory.turns import Turns
 from afterturn.pipeline.training.coach import Coach
-from afterturn.pipeline.training.runs.sessions import Runs
+from afterturn.pipeline.training.runs.open_runs import Runs
 from afterturn.pipeline.training.trainers import Trainers
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.briefing import Briefing

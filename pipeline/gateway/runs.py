@@ -1,22 +1,19 @@
-"""Classifying, and the private routes by which a client drives a training run."""
+"""Classifying, and the private routes by which a client plans a run and follows it."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from typing import Annotated, Any, Self
 
-import psutil
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, model_validator
 
 from afterturn.actors import hub
 from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, while_connected
+from afterturn.pipeline.training.runs.handover import Advance, Items, Opening
 from afterturn.pipeline.training.runs.scores import chosen
 from afterturn.schemas.api import Body, Words, adapter_name
-from afterturn.schemas.errors import NotFound
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages import runs
-from afterturn.schemas.messages.serving import Sampling
-from afterturn.schemas.messages.training import CheckpointName, Update
 
 router = APIRouter()
 
@@ -32,35 +29,6 @@ class ClassifyBody(Body):
         if (self.text is None) == (self.texts is None):
             raise ValueError("give either text or texts")
         return self
-
-
-class BeginBody(Body):
-    checkpoint: CheckpointName | None = None
-    samples: list[runs.Sample] = []
-
-
-class StepBody(Body):
-    samples: runs.Samples
-    task: str
-    weight: Annotated[float, Field(gt=0)]
-    seed: int
-    update: Update | None
-
-
-class AssessBody(Body):
-    samples: runs.Samples
-    timed: int
-
-
-class GenerateBody(Body):
-    prompts: Annotated[list[Annotated[list[Turn], Field(min_length=1)]], Field(max_length=64)]
-    sampling: Sampling
-
-
-class SaveBody(Body):
-    names: list[CheckpointName]
-    notes: str
-    first: bool
 
 
 @router.post("/v1/adapters/{name}/classify")
@@ -92,9 +60,7 @@ async def survey(request: Request) -> Response:
     core, setup = core_of(request), await read(request, runs.Setup)
     if setup.teacher:  # a download must not hold up the inference actor
         await asyncio.to_thread(hub.locate, setup.teacher.model)
-    surveyed = await core.runs.survey(setup)
-    memory = {"held_bytes": core.runs.held_bytes(), "free_bytes": psutil.virtual_memory().available}
-    return json_response({"survey": surveyed, **memory})
+    return json_response(await core.runs.survey(setup))
 
 
 @router.post("/_runs/measure")
@@ -113,39 +79,30 @@ async def checkpoints(request: Request, name: str) -> Response:
 @router.post("/_runs/of/{name}")
 async def open_run(request: Request, name: str) -> Response:
     """The run lasts as long as this stream, so a client that is killed leaves nothing held."""
-    core, adapter, setup = core_of(request), adapter_name(name), await read(request, runs.Setup)
+    core, adapter, opening = core_of(request), adapter_name(name), await read(request, Opening)
 
     async def hold() -> AsyncGenerator[Any, None]:
-        async with core.runs.open(adapter, setup) as number:
+        async with core.runs.open(adapter, opening) as number:
             yield {"id": number}
-            await core.runs.session(number).closed.wait()
+            await core.runs[number].closed.wait()
 
     return EventStream(hold())
 
 
-@router.post("/_runs/{number:int}/{verb}")
-async def act(request: Request, number: int, verb: str) -> Response:
-    session = core_of(request).runs.session(number)
-    result: Any = None
-    match verb:
-        case "begin":
-            begin = await read(request, BeginBody)
-            await (
-                session.restore(begin.checkpoint) if begin.checkpoint else session.initialize(begin.samples)
-            )
-        case "step":
-            result = await session.train(**dict(await read(request, StepBody)))
-        case "assess":
-            result = await session.assess(**dict(await read(request, AssessBody)))
-        case "generate":
-            asked = await read(request, GenerateBody)
-            result = await asyncio.gather(*(session.generate(each, asked.sampling) for each in asked.prompts))
-        case "save":
-            await session.save(**dict(await read(request, SaveBody)))
-        case "serve":
-            result = (await session.commit_origin()).adapter.version
-        case "close":
-            session.closed.set()
-        case _:
-            raise NotFound(f"a run cannot {verb[:40]}")
-    return json_response({"result": result, "peak_bytes": session.peak_bytes})
+@router.post("/_runs/{number:int}/items")
+async def add_items(request: Request, number: int) -> Response:
+    body = await read(request, Items)
+    core_of(request).runs[number].opening.tasks[body.task].splits[body.split] += body.items
+    return json_response({})
+
+
+@router.post("/_runs/{number:int}/news")
+async def news(request: Request, number: int) -> Response:
+    body, run = await read(request, Advance), core_of(request).runs[number].run
+    return json_response({"news": (await while_connected(request, run.advance(body))).model_dump_json()})
+
+
+@router.delete("/_runs/{number:int}")
+async def close_run(request: Request, number: int) -> Response:
+    core_of(request).runs[number].closed.set()
+    return json_response({})

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from afterturn.pipeline.gateway.http import core_of, json_response, read
 from afterturn.pipeline.training.trainers import as_examples
 from afterturn.schemas.api import ExamplesBody, UpdateBody, adapter_name
-from afterturn.schemas.messages.training import Update
+from afterturn.schemas.messages.training import Step, Update
 
 router = APIRouter(prefix="/v1")
 
@@ -19,7 +19,7 @@ async def open_trainer(request: Request, name: str) -> Response:
 async def forward_backward(request: Request, number: int) -> Response:
     examples = as_examples((await read(request, ExamplesBody)).examples)
     async with core_of(request).trainers.use(number) as attempt:
-        stepped = await attempt.step(examples=examples, update=None)
+        stepped = await attempt.step(Step(examples=examples, update=None))
     losses = [score.loss for score in stepped.scores]
     return json_response({"loss": stepped.loss, "losses": losses, "tokens": stepped.tokens})
 

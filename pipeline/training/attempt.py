@@ -8,7 +8,6 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
-from afterturn.schemas.messages.runs import RunStep
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.messages.training import (
     Apply,
@@ -41,7 +40,7 @@ class Attempt:
         seed: int = 0,
     ) -> None:
         self.revision = 0
-        self._footing = frozen_adapter
+        self._frozen_adapter = frozen_adapter
         self._link = link
         self._metrics = metrics
         self._begin = Begin(
@@ -64,11 +63,9 @@ class Attempt:
         for actor in (OPTIMIZER, self._begin.trainer):
             self._link.tell(actor, End(attempt=self._begin.attempt))
 
-    async def step(self, **fields: Any) -> Stepped:
-        return await self._advance(
-            [self._begin.trainer, KERNEL, OPTIMIZER],
-            Step(**self._which(), frozen_adapter=self._footing, **fields),
-        )
+    async def step(self, step: Step) -> Stepped:
+        step = step.model_copy(update={**self._which(), "frozen_adapter": self._frozen_adapter})
+        return await self._advance([self._begin.trainer, KERNEL, OPTIMIZER], step)
 
     async def weights(self) -> Weights:
         return await self._link.ask([self._begin.trainer], ReadCandidate(**self._which()), Weights)
@@ -77,7 +74,7 @@ class Attempt:
         return await self._advance([OPTIMIZER, self._begin.trainer], Apply(**self._which(), update=update))
 
     async def verify(self, **fields: Any) -> Verdict:
-        verify = Verify(**self._which(), frozen_adapter=self._footing, **fields)
+        verify = Verify(**self._which(), frozen_adapter=self._frozen_adapter, **fields)
         return await self._link.ask([self._begin.trainer], verify, Verdict)
 
     async def commit(self, **fields: Any) -> Changed:
@@ -86,10 +83,10 @@ class Attempt:
         return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
 
     async def commit_origin(self) -> Changed:
-        commit = CommitOrigin(**self._which(), adapter=self._footing.adapter)
+        commit = CommitOrigin(**self._which(), adapter=self._frozen_adapter.adapter)
         return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
 
-    async def _advance(self, route: list[str], message: Step | RunStep | Apply) -> Stepped:
+    async def _advance(self, route: list[str], message: Step | Apply) -> Stepped:
         start = time.perf_counter()
         stepped = await self._link.ask(route, message, Stepped)
         self.revision = stepped.revision

@@ -1,13 +1,9 @@
-"""A training run on data sets, and its classifiers. Its candidate is that of `messages.training`.
+"""A run on data sets, and its classifiers. Its candidate and steps are those of `messages.training`.
 
-    Survey, Measure, OpenRun, Assess, Classify   launcher → inference
-    Initialize      launcher → inference → (Restore) optimizer → (AdapterUpdated) inference → Stepped
-    RunStep         launcher → inference → (Activations) kernel → (Gradients) optimizer
-                             → (AdapterUpdated) inference → Stepped
-    SaveCheckpoint  launcher → optimizer → (CheckpointState) checkpoint → Changed
-    ListCheckpoints launcher → checkpoint
-
-A method with no LoRA sites has no work for the kernel, so its Gradients come from inference.
+Survey, Measure, OpenRun, Assess, Classify   launcher → inference
+Initialize      launcher → inference → (Restore) optimizer → (AdapterUpdated) inference → Stepped
+SaveCheckpoint  launcher → optimizer → (CheckpointState) checkpoint → Changed
+ListCheckpoints launcher → checkpoint
 """
 
 from typing import Annotated, Literal
@@ -15,28 +11,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from afterturn.schemas.base import Record
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import Head, LoraSpec
-from afterturn.schemas.messages.training import Begin, CheckpointName, Update
+from afterturn.schemas.messages.training import Begin, CheckpointName
 from afterturn.schemas.runs import MethodConfig, Precision, TeacherConfig
 from afterturn.schemas.versions import BlockState
 from afterturn.schemas.wire import Message
 
-
-class Sample(Record):
-    """A prompt and its answer, or plain text as an answer to nothing, or a message for a head."""
-
-    # For a head, the last turn is the message and the others are its context.
-    prompt: list[Turn]
-    answer: str = ""
-    # An answer that was cut short must not teach the model to stop there.
-    ends: bool = True
-    head: str | None = None
-    # A share for each of the head's labels.
-    labels: list[float] = []
-
-
-Samples = Annotated[list[Sample], Field(min_length=1)]
+Samples = Annotated[list[Example], Field(min_length=1)]
 
 
 class Setup(Record):
@@ -96,7 +78,7 @@ class Measure(Message):
 class Measured(Message):
     tokens: list[int]
     answer_tokens: list[int]
-    cut: dict[int, Sample]
+    cut: dict[int, Example]
 
 
 class OpenRun(Message):
@@ -110,20 +92,7 @@ class Initialize(Message):
     """Begin a candidate from the model's own values. The samples set each head's scale and prior."""
 
     begin: Begin
-    samples: list[Sample]
-
-
-class RunStep(Message):
-    """One batch of one task."""
-
-    attempt: int
-    revision: int
-    samples: Samples
-    task: str
-    weight: float = 1.0
-    # For dropout, so that a resumed run draws what an unbroken one would.
-    seed: int = 0
-    update: Update | None = None
+    samples: list[Example]
 
 
 class Assess(Message):

@@ -5,6 +5,8 @@
                   → (AdapterUpdated) inference → Stepped
     Commit  coach → optimizer → (Snapshot) checkpoint → Changed
 
+A method with no LoRA sites has no work for the kernel, so its Gradients come from inference.
+
 A candidate is named by its attempt. Messages of an attempt that has ended, or that an actor lost in a
 restart, are refused, and so are those of any revision but the newest.
 """
@@ -68,20 +70,25 @@ class FrozenAdapter(Record):
 
 
 class Step(Message):
-    """Coach → inference. It is the credit for one step: the next is granted after `Stepped`."""
+    """Coach → inference. It is the credit for one step: the next is granted after `Stepped`.
 
-    attempt: int
-    revision: int
-    frozen_adapter: FrozenAdapter
+    The loss is the weighted mean over the answers' tokens, plus that over the anchors' tokens.
+    """
+
+    # The attempt fills in these three.
+    attempt: int = 0
+    revision: int = 0
+    frozen_adapter: FrozenAdapter = FrozenAdapter(adapter="")
     examples: list[Example]
-    # Ordinary prompts for the KL term.
-    anchors: list[Example] = []
-    # In place of the config's.
-    kl_weight: float | None = None
-    # Shakes the frozen layers' output for the examples, as other prompts would.
+    # Adds noise to the frozen layers' output, which stands in for other prompts.
     jitter: bool = False
     # If every answer token is the argmax with a loss under this, inference answers at once.
     good_enough: float | None = None
+    # In a run of several tasks, the tasks' means are added up in proportion to their weights.
+    task: str = ""
+    weight: float = 1.0
+    # For dropout, so that a resumed run draws what an unbroken one would. With none, the revision.
+    seed: int | None = None
     # None only adds the gradient to those that wait for the next update.
     update: Update | None = Update()
 
@@ -108,10 +115,9 @@ class Stepped(Message):
     scores: list[Score] = []
     # Answer tokens. Gradients are added up in proportion to them.
     tokens: int = 0
-    # In a run of several tasks, the tasks' means are then added up in proportion to their weights.
     task: str = ""
     weight: float = 1.0
-    # In a run: the tokens for which no cache had the frozen layers' output.
+    # The tokens for which no cache had the frozen layers' output.
     fresh_tokens: int = 0
     # The most that MLX has held on a GPU, which a process's resident size leaves out.
     device_bytes: int = 0

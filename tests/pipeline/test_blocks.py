@@ -35,15 +35,12 @@ def test_lessons_that_slip_from_an_always_on_block_are_swept_and_repaired(launch
     assert adapter.chat("Something else entirely").applied
     eventually(lambda: any(version.cause == "repair" for version in adapter.versions()))
 
-    def statuses_are_true():
+    def all_are_repaired():
         lessons = adapter.lessons()
         right = [adapter.chat(lesson.question, max_tokens=30).text == lesson.answer for lesson in lessons]
-        return all(
-            each.status == "failed" or (each.status == "learned" and ok)
-            for each, ok in zip(lessons, right, strict=True)
-        )
+        return all(each.status == "learned" for each in lessons) and all(right)
 
-    eventually(statuses_are_true)
+    eventually(all_are_repaired)
 
 
 def test_a_full_adapter_says_so(launch):

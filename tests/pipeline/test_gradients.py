@@ -14,7 +14,7 @@ from afterturn.pipeline.launcher.options import Options
 from afterturn.pipeline.launcher.settings import load_config
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.schemas.lessons import Example, Turn
-from afterturn.schemas.messages.training import FrozenAdapter
+from afterturn.schemas.messages.training import FrozenAdapter, Step
 from tests import tiny
 from tests.reference import Reference, relative_error
 
@@ -39,21 +39,21 @@ KL_WEIGHT = 0.7
 @contextlib.contextmanager
 def actors(home, model, optimizer):
     lora = {"rank": 3, "alpha": 5.0, "targets": ["all"], "layers": 3}
-    config = load_config({"lora": lora, "optimizer": optimizer, "learning": {"kl_weight": KL_WEIGHT}})
+    config = load_config({"lora": lora, "optimizer": optimizer})
     with contextlib.closing(
         Launcher(Options(home=str(home), model=str(model), config=config), print)
     ) as launcher:
 
         def states(reach, steps, anchors):
             """The candidate as it is stored before the first step, and after each."""
-            core = launcher.core
+            core, held = launcher.core, [each.weighted(KL_WEIGHT) for each in anchors]
 
             async def train():
                 spec, stored = core.spec.model_copy(update={"reach": reach}), []
                 async with Attempt(core.link, core.metrics, FrozenAdapter(adapter=reach), spec) as attempt:
                     for step in range(steps + 1):
                         if step:
-                            await attempt.step(examples=EXAMPLES, anchors=anchors)
+                            await attempt.step(Step(examples=[*EXAMPLES, *held]))
                         block = (await attempt.commit_origin()).adapter.origin.block
                         stored.append(blocks.decode(next(home.rglob(f"{block}.*")).read_bytes())[0])
                 return stored

@@ -9,7 +9,6 @@ from afterturn.actors.inference.model.network import Network
 from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.model.template import Template
 from afterturn.actors.inference.model.vocabulary import Vocabulary
-from afterturn.actors.inference.training.batches import Batches
 from afterturn.schemas.config import Config
 from afterturn.schemas.lora import LoraSpec
 
@@ -19,7 +18,6 @@ class BaseModel:
     network: Network
     template: Template
     prefixes: Prefixes
-    batches: Batches
     decoder: Decoder
     vocabulary: Vocabulary
     context: int
@@ -30,9 +28,6 @@ class BaseModel:
         model, tokenizer, context = load_model(folder, config.runtime.dtype)
         network, template = Network(model), Template(tokenizer)
         budget = config.runtime.cache_megabytes * 2**20
-        prefixes = Prefixes(network, budget // 2)
-        batches = Batches(network, template, prefixes, budget // 4, min(config.limits.lesson_tokens, context))
+        prefixes = Prefixes(network, budget * 3 // 8)
         spec = configured_spec(network, config)
-        return cls(
-            network, template, prefixes, batches, Decoder(network), Vocabulary(template), context, spec
-        )
+        return cls(network, template, prefixes, Decoder(network), Vocabulary(template), context, spec)

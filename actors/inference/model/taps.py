@@ -52,12 +52,12 @@ class Capture:
 
     probes: dict[str, mx.array]
     dropout: float = 0.0
-    # With one, a pass that is run again drops the same inputs.
-    seed: int | None = None
+    # A pass that is run again drops the same inputs.
+    seed: int = 0
     inputs: dict[str, mx.array] = field(default_factory=dict)
 
     def dropped(self, site: str, x: mx.array) -> mx.array:
-        key = None if self.seed is None else mx.random.key(zlib.crc32(f"{self.seed} {site}".encode()))
+        key = mx.random.key(zlib.crc32(f"{self.seed} {site}".encode()))
         return x * mx.random.bernoulli(1 - self.dropout, x.shape, key=key) / (1 - self.dropout)
 
 

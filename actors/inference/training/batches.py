@@ -1,176 +1,221 @@
 """Examples made ready for training: everything below and before the adapter is computed once."""
 
-import copy
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache, cached_property
 from itertools import groupby
-from typing import Any
 
 import mlx.core as mx
 import numpy as np
-from mlx.utils import tree_flatten
 
-from afterturn.actors.inference.model.loss import log_softmax
-from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass, can_merge, merge
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.methods import Tensors
+from afterturn.actors.inference.model.network import Cache, Lora, Pass, can_merge, merge
 from afterturn.actors.inference.model.prefixes import Prefixes
-from afterturn.actors.inference.model.template import Template
+from afterturn.actors.inference.training import heads
+from afterturn.actors.inference.training.batch import Batch, stacked
+from afterturn.actors.inference.training.rows import Rows, TokenRow, in_passes, pass_tokens
+from afterturn.actors.inference.training.teacher import TeacherModel
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Example
+from afterturn.schemas.lessons import Example, Teacher
 from afterturn.schemas.lora import LoraSpec
 
-# A row of log-probabilities is as wide as the vocabulary, so only so many are kept for an anchor.
-_KEPT_ROWS = 4
-_MAX_ROWS = 512
-# Jitter's size, in standard deviations: over a batch's positions, and between its prompts at one position.
-_NOISE, _PROMPT_NOISE = 0.5, 1.5
+_KEPT_LOGITS = 4
 
-
-@dataclass
-class Batch:
-    """Examples with one answer and one length, so there is no padding in what is trained."""
-
-    tokens: mx.array
-    # The base model's keys and values for the prompts, where the LoRA reaches only the reply.
-    cache: Cache | None
-    targets: Array
-    frozen: Sequence[Lora] = ()
-    skip: int = 0
-    skipped: Any = None
-    # For an anchor: the base model's `answer_rows`.
-    base_rows: mx.array | None = None
-    kept_log_probs: Array | None = None
-
-    def __len__(self) -> int:
-        return int(self.tokens.shape[0])
-
-    def answer_rows(self, network: Network, run: Pass) -> mx.array:
-        run.skip, run.skipped, run.frozen = self.skip, self.skipped, self.frozen
-        # A pass appends to the caches of the layers that it runs, so those get copies.
-        cache = self.cache and [*self.cache[: self.skip], *copy.deepcopy(self.cache[self.skip :])]
-        hidden = network.hidden(self.tokens, cache, run)
-        return hidden[:, -len(self.targets) :].reshape(-1, hidden.shape[-1])
-
-    def base_log_probs(self, network: Network) -> Array:
-        assert self.base_rows is not None
-        if self.kept_log_probs is not None:
-            return self.kept_log_probs
-        return log_softmax(np.array(network.head(self.base_rows, self.frozen).astype(mx.float32)))
-
-    @property
-    def nbytes(self) -> int:
-        parts = [*(self.cache or []), self.base_rows, self.kept_log_probs]
-        parts += dict(tree_flatten([self.skipped])).values()
-        return sum(getattr(part, "nbytes", 0) for part in parts)
-
-    def jittered(self, random: np.random.Generator) -> "Batch":
-        """Stands in for prompts that were never run, by noise in the directions in which these differ."""
-        if self.base_rows is not None or not isinstance(self.skipped, mx.array):
-            return self
-        states, rows = np.array(self.skipped.astype(mx.float32)), len(self)
-        states += _NOISE * states.std(axis=(0, 1)) * random.standard_normal(states.shape, np.float32)
-        blend = random.standard_normal((rows, rows, states.shape[1]), np.float32) / rows**0.5
-        states += _PROMPT_NOISE * np.einsum("ijt,jtw->itw", blend, states - states.mean(axis=0))
-        return replace(self, skipped=mx.array(states, self.skipped.dtype))
+Pausing = Generator[None, None, list[Batch]]
 
 
 class Batches:
+    """`weights` are the model's in another precision. `max_tokens` is a lesson's limit; runs cut theirs."""
+
     def __init__(
-        self, network: Network, template: Template, prefixes: Prefixes, budget: int, max_tokens: int
+        self,
+        base: BaseModel,
+        budget: int,
+        max_tokens: int | None = None,
+        weights: Tensors | None = None,
+        teacher: TeacherModel | None = None,
     ) -> None:
-        self._network = network
-        self._template = template
-        self._prefixes = prefixes
+        self.weights = weights or {}
+        self.teacher = teacher
+        # Tokens that have gone through the frozen layers.
+        self.fresh_tokens = 0
+        self._base = base
+        self._network = base.network
+        self._rows = Rows(base.template)
         self._max_tokens = max_tokens
+        # Its own, so that training pushes no conversation out of the replies' cache.
+        self._prefixes = Prefixes(base.network, budget // 2)
         self._ready: Lru[tuple[object, ...], list[Batch]] = Lru(budget)
-        self._skippable: dict[int, bool] = {}
+        self._can_skip = cache(base.network.can_skip)
+
+    @cached_property
+    def separable(self) -> bool:
+        return self._network.is_separable()
 
     def cached_layers(self, spec: LoraSpec) -> int:
         lowest = spec.lowest_layer
-        if lowest not in self._skippable:
-            self._skippable[lowest] = self._network.can_skip(lowest)
-        return lowest if self._skippable[lowest] else 0
+        return lowest if (self.separable if spec.reach == "all" else self._can_skip(lowest)) else 0
 
     def prepare(
         self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora] = ()
-    ) -> Generator[None, None, list[Batch]]:
-        """Batches that hold the examples in order. Yields between the passes that it needs."""
-        skip, batches = self.cached_layers(spec), []
-        for _, alike in groupby(examples, lambda example: example.answer or id(example)):
-            group = list(alike)
-            key = (
-                spec.reach,
-                skip,
-                *(lora.block for lora in frozen),
-                *(example.model_dump_json() for example in group),
-            )
-            if key not in self._ready:
-                made = yield from self._make(group, spec, skip, frozen)
-                self._ready.put(key, made, sum(batch.nbytes for batch in made))
-            batches += self._ready[key]
-        return batches
+    ) -> Generator[None, None, list[list[Batch]]]:
+        """The batches of each pass. Yields between the passes of the frozen part."""
+        if spec.reach == "all":
+            singles = yield from self._whole(examples, spec, frozen)
+            groups = in_passes([each.rows[0] for each in singles])
+            return [[stacked([singles[index] for index in group])] for group in groups]
+        passes: list[list[Batch]] = [[]]
+        for batch in (yield from self._reply_only(examples, spec, frozen)):
+            if passes[-1] and sum(each.size for each in (*passes[-1], batch)) > pass_tokens():
+                passes.append([])
+            passes[-1].append(batch)
+        return passes
 
     def clear(self) -> None:
         self._ready.clear()
+        self._prefixes.clear()
 
-    def _make(
-        self, group: list[Example], spec: LoraSpec, skip: int, frozen: Sequence[Lora]
-    ) -> Generator[None, None, list[Batch]]:
-        prompts = [self._template.prompt(example.prompt) for example in group]
-        text = group[0].answer
-        answer = (
-            self._template.answer(text)
-            if text is not None
-            else (yield from self._base_reply(prompts[0], group[0].base_tokens, frozen))
-        )
-        length = min(map(len, prompts)) + len(answer)
-        if length > self._max_tokens:
-            raise InvalidInput(
-                f"the lesson is {length} tokens long and the limit is {self._max_tokens}: "
-                "split it, or raise limits.lesson_tokens"
-            )
-        batches = []
-        if spec.reach == "all":
-            for prompt in prompts:
-                batches.append(Batch(mx.array([prompt + answer[:-1]]), None, np.array(answer)))
-        else:
-            caches = []
-            for prompt in prompts:
-                caches.append((yield from self._prefixes.fill(prompt[:-1], frozen))[0])
-            size = max(1, _MAX_ROWS // len(answer)) if can_merge(caches[0]) else 1
-            for start in range(0, len(prompts), size):
-                tokens = [[prompt[-1], *answer[:-1]] for prompt in prompts[start : start + size]]
-                batches.append(Batch(mx.array(tokens), merge(caches[start : start + size]), np.array(answer)))
-        for batch in batches:
-            batch.frozen = frozen
-            self._run_frozen_part(batch, skip, is_anchor=text is None)
-            yield
+    def _whole(self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
+        """A batch for each example, as the next step may group them otherwise."""
+        keys = [self._key([example], spec, frozen) for example in examples]
+        found = {key: self._ready[key][0] for key in keys if key in self._ready}
+        missing, rows = [], []
+        for key, example in dict(zip(keys, examples, strict=True)).items():
+            if key not in found:
+                missing.append(key)
+                rows.append((yield from self._row(example, spec, frozen)))
+        for group in in_passes(rows):
+            batch = Batch([rows[index] for index in group], frozen=frozen)
+            yield from self._run_frozen_part(batch, self.cached_layers(spec))
+            for place, index in enumerate(group):
+                single = found[missing[index]] = _single(batch, place)
+                self._ready.put(missing[index], [single], single.nbytes + 8 * single.size)
+        return [replace(found[key], examples=[index]) for index, key in enumerate(keys)]
+
+    def _reply_only(self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
+        """Examples with one answer share a batch, so there is no padding in what is trained."""
+        batches, done = [], 0
+        for _, alike in groupby(examples, lambda example: example.answer or id(example)):
+            group = list(alike)
+            if (key := self._key(group, spec, frozen)) not in self._ready:
+                made = yield from self._after_prompts(group, spec, frozen)
+                self._ready.put(key, made, sum(batch.nbytes for batch in made))
+            for batch in self._ready[key]:
+                batches.append(replace(batch, examples=range(done, done := done + len(batch.rows))))
         return batches
 
-    def _run_frozen_part(self, batch: Batch, skip: int, is_anchor: bool) -> None:
-        run = Pass()
-        rows = batch.answer_rows(self._network, run)
+    def _after_prompts(self, group: list[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
+        rows, caches, batches, skip = [], [], [], self.cached_layers(spec)
+        for example in group:
+            row = yield from self._row(example, spec, frozen)
+            start = row.answer_positions.start
+            caches.append((yield from self._prefixes.fill(row.tokens[:start], frozen))[0])
+            rows.append(replace(row, tokens=row.tokens[start:]))
+        alike = can_merge(caches[0]) and len({len(row.tokens) for row in rows}) == 1
+        size = max(1, pass_tokens() // len(rows[0].tokens)) if alike else 1
+        for start in range(0, len(rows), size):
+            batches.append(Batch(rows[start : start + size], merge(caches[start : start + size]), frozen))
+            yield from self._run_frozen_part(batches[-1], skip)
+        return batches
+
+    def _row(
+        self, example: Example, spec: LoraSpec, frozen: Sequence[Lora]
+    ) -> Generator[None, None, TokenRow]:
+        if example.answer is None:
+            prompt = self._rows.prompt(example.prompt)
+            reply = yield from self._base_reply(prompt, example.base_tokens, frozen)
+            return TokenRow((*prompt, *reply[:-1]), reply, teacher=Teacher(), is_anchor=True)
+        row = self._rows.of(example, heads.find(spec, example.head) if example.head else None)
+        length, limit = len(row.tokens), self._max_tokens
+        if limit is not None and length >= limit:
+            raise InvalidInput(
+                f"the lesson is {length + 1} tokens long and the limit is {limit}: "
+                "split it, or raise limits.lesson_tokens"
+            )
+        if length > self._base.context:
+            raise InvalidInput(
+                f"a sample has {length} tokens, and the model's context is {self._base.context}"
+            )
+        return row
+
+    def _run_frozen_part(self, batch: Batch, skip: int) -> Generator[None, None, None]:
+        rows = dict(enumerate(batch.rows))
+        teachers = {index: row.teacher for index, row in rows.items() if row.teacher}
+        own = [index for index, each in teachers.items() if not each.model and each.prompt is None]
+        run = Pass(weights=self.weights)
+        hidden = batch.hidden(self._network, run)  # MLX computes only the layers whose output is read
+        for index in own:
+            batch.teacher_states[index] = _values(hidden[index, rows[index].answer_positions])
         if skip:
             batch.skip, batch.skipped = skip, run.outputs[skip - 1]
             mx.eval(batch.skipped)
+            self.fresh_tokens += sum(len(row.tokens) for row in batch.rows)
         if batch.cache:
+            batch.cache = _without_frozen_layers(batch.cache, skip)
             mx.eval([layer.state for layer in batch.cache])
-        if is_anchor:
-            batch.base_rows = rows
-            mx.eval(rows)
-            if len(rows) <= _KEPT_ROWS:
-                batch.kept_log_probs = batch.base_log_probs(self._network)
+        del hidden, run
+        yield
+        if self.teacher and (others := [index for index, each in teachers.items() if each.model]):
+            states = self.teacher.states([rows[index] for index in others])
+            batch.teacher_states |= zip(others, states, strict=True)
+            yield
+        for index, teacher in teachers.items():
+            if teacher.prompt is not None:
+                batch.teacher_states[index] = yield from self._prompted(teacher, rows[index], batch.frozen)
+            if not teacher.model and len(rows[index].targets) <= _KEPT_LOGITS:
+                own_states = mx.array(batch.teacher_states[index], self._network.dtype)
+                batch.teacher_logits[index] = _values(self._network.head(own_states, batch.frozen))
+
+    def _prompted(
+        self, teacher: Teacher, row: TokenRow, frozen: Sequence[Lora]
+    ) -> Generator[None, None, Array]:
+        prompt = self._rows.prompt(teacher.prompt or [])
+        kept, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
+        tokens = mx.array([[prompt[-1], *row.targets[:-1]]])
+        states = _values(self._network.hidden(tokens, kept, Pass(frozen=frozen))[0])
+        yield
+        return states
 
     def _base_reply(
         self, prompt: list[int], length: int, frozen: Sequence[Lora]
     ) -> Generator[None, None, list[int]]:
-        cache, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
+        kept, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
         tokens = [prompt[-1]]
         for _ in range(length):
-            logits = self._network.logits(mx.array([tokens[-1:]]), cache, Pass(frozen=frozen))
+            logits = self._network.logits(mx.array([tokens[-1:]]), kept, Pass(frozen=frozen))
             tokens.append(int(mx.argmax(logits[0, -1])))
-            if tokens[-1] in self._template.stop_tokens:
+            if tokens[-1] in self._base.template.stop_tokens:
                 break
             yield
         return tokens[1:]
+
+    def _key(self, group: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> tuple[object, ...]:
+        texts = (example.model_dump_json(exclude={"weight"}) for example in group)
+        return (spec.reach, self.cached_layers(spec), *(lora.block for lora in frozen), *texts)
+
+
+def _single(batch: Batch, place: int) -> Batch:
+    row = batch.rows[place]
+    single = Batch([row], frozen=batch.frozen, skip=batch.skip)
+    if batch.skip:  # copied, since a slice would keep the whole batch alive
+        single.skipped = mx.array(_values(batch.skipped[place : place + 1, : len(row.tokens)]))
+        single.skipped = single.skipped.astype(batch.skipped.dtype)
+    if place in batch.teacher_states:
+        single.teacher_states[0] = batch.teacher_states[place]
+    if place in batch.teacher_logits:
+        single.teacher_logits[0] = batch.teacher_logits[place]
+    return single
+
+
+def _without_frozen_layers(layers: Cache, skip: int) -> Cache:
+    """A skipped layer's cache is read only for the model's masks, so one of each kind stands for all."""
+    first: dict[object, object] = {}
+    frozen = [first.setdefault((type(each), getattr(each, "max_size", 0)), each) for each in layers[:skip]]
+    return [*frozen, *layers[skip:]]
+
+
+def _values(states: mx.array) -> Array:
+    return np.array(states.astype(mx.float32))

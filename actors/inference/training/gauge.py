@@ -13,7 +13,7 @@ from mlx.utils import tree_flatten
 from afterturn.actors import footprint
 from afterturn.actors.footprint import MEGABYTE
 from afterturn.actors.inference.model.network import Network, Pass
-from afterturn.actors.inference.training.batches import Batch
+from afterturn.actors.inference.training.batch import Batch
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.runs import Sizes
@@ -57,8 +57,8 @@ class Gauge:
         if not self._limit:
             return None
         tokens, length = (
-            sum(each.tokens.size for each in batches),
-            max(each.tokens.shape[1] for each in batches),
+            sum(each.size for each in batches),
+            max(each.shape[1] for each in batches),
         )
         layers, kept = self._network.depth - spec.lowest_layer, self.readings
         needed = (
@@ -66,7 +66,7 @@ class Gauge:
             + footprint.taps_bytes(spec, tokens)
             + 3 * footprint.captured_bytes(spec, tokens)
             + footprint.logits_bytes(
-                sum(len(each) * len(each.targets) for each in batches), self.sizes.vocabulary
+                sum(len(row.targets) for each in batches for row in each.rows), self.sizes.vocabulary
             )
             + _STATE_COPIES * 4 * spec.size
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from afterturn.actors.inference.model.loss import log_softmax, sigmoid
 from afterturn.actors.inference.model.methods import Tensors, unit
-from afterturn.actors.inference.training.rows import Row
+from afterturn.actors.inference.training.rows import TokenRow
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput, NotFound
 from afterturn.schemas.lora import HEAD, Head, LoraSpec
@@ -24,7 +24,7 @@ def find(spec: LoraSpec, name: str | None) -> Head:
     return spec.heads[names.index(name) if name else 0]
 
 
-def pooled(head: Head, hidden: mx.array, rows: Sequence[Row]) -> mx.array:
+def pooled(head: Head, hidden: mx.array, rows: Sequence[TokenRow]) -> mx.array:
     """The opening token is left out, since a model parks its attention there."""
     shares = np.zeros((len(rows), 1 + head.context, hidden.shape[1]), np.float32)
     for share, row in zip(shares, rows, strict=True):

@@ -4,27 +4,31 @@ import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
-from afterturn.actors.inference.training import backward
-from afterturn.actors.inference.training.batches import Batch
-from afterturn.actors.inference.training.gauge import Gauge, give_back
+from afterturn.actors.inference.training.batch import Batch
+from afterturn.actors.inference.training.batches import Batches
+from afterturn.actors.inference.training.gauge import Gauge, give_back, on_gpu
+from afterturn.actors.inference.training.trainer import Trainer
 from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import InvalidInput, Unavailable
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import LoraSpec, Slot
-from afterturn.schemas.messages.control import KERNEL
+from afterturn.schemas.messages.control import KERNEL, OPTIMIZER
 from afterturn.schemas.messages.training import (
     Activations,
     AdapterUpdated,
     FrozenAdapter,
+    Gradients,
     Score,
     Step,
     Stepped,
@@ -46,10 +50,14 @@ class HeldCandidate:
 class Training:
     def __init__(self, base: BaseModel, library: Library, gauge: Gauge, config: Config) -> None:
         self.candidates: dict[int, HeldCandidate] = {}
+        limit = min(config.limits.lesson_tokens, base.context)
+        batches = Batches(base, config.runtime.cache_megabytes * 2**20 // 4, limit)
+        self.trainer = Trainer(base.network, batches, config.lora.dropout)
+        # A run has settings and caches of its own, under its attempt's number.
+        self.of_runs: dict[int, Trainer] = {}
         self._base = base
         self._library = library
         self._gauge = gauge
-        self._config = config
         self._copies = itertools.count()
 
     def take(self, message: AdapterUpdated) -> None:
@@ -70,46 +78,43 @@ class Training:
         return candidate
 
     def step(self, step: Step, ticket: Ticket | None) -> Work[None]:
-        candidate = self.candidate(step.attempt, step.revision)
-        spec, start = candidate.lora.spec, time.perf_counter()
-        if spec.method != "lora":
+        candidate, start = self.candidate(step.attempt, step.revision), time.perf_counter()
+        spec, trainer = candidate.lora.spec, self.of_runs.get(step.attempt, self.trainer)
+        if trainer is self.trainer and spec.method != "lora":
             raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
-        batches = yield from self._prepare([*step.examples, *step.anchors], spec, step.frozen_adapter)
-        self._make_room(spec, batches)
-        if step.jitter:
-            random = np.random.default_rng(step.revision)
-            batches = [batch.jittered(random) for batch in batches]
+        frozen, before = (yield from self._frozen(step.frozen_adapter)), trainer.batches.fresh_tokens
+        passes = yield from trainer.prepare(step.examples, candidate.lora, frozen)
+        if trainer is self.trainer:  # a run has a budget of its own
+            self._make_room(spec, [batch for batches in passes for batch in batches])
         prepared = time.perf_counter()
-        dropout = self._config.lora.dropout
-        kl_weight = self._config.learning.kl_weight if step.kl_weight is None else step.kl_weight
-        captured = backward.capture(self._base.network, batches, candidate.lora, dropout, kl_weight)
-        scores, limit = captured.scores[: len(step.examples)], step.good_enough
-        learned = limit is not None and all(score.right and score.worst < limit for score in scores)
-        paused = time.perf_counter()
-        yield None  # a reply need not wait for the backward pass
-        paused = time.perf_counter() - paused
-        gradients = [] if learned else captured.output_gradients
+        found = yield from trainer.differentiate(step, passes, candidate.lora)
         progress = Stepped(
             revision=step.revision,
-            loss=captured.loss,
-            scores=scores,
-            tokens=sum(len(batch) * len(batch.targets) for batch in batches if batch.base_rows is None),
-            seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared - paused},
+            loss=found.loss,
+            scores=found.scores,
+            tokens=found.count,
+            task=step.task,
+            weight=step.weight,
+            fresh_tokens=trainer.batches.fresh_tokens - before,
+            device_bytes=mx.get_peak_memory() if on_gpu() else 0,
+            seconds={"prepare": prepared - start, "inference": time.perf_counter() - prepared},
         )
-        if learned:
+        both: dict[str, Any] = {"attempt": step.attempt, "revision": step.revision, "update": step.update}
+        if found.learned:
             yield reply(ticket, progress)
-            return
-        activations = Activations(
-            attempt=step.attempt,
-            revision=step.revision,
-            spec=spec,
-            slot=candidate.slot,
-            inputs=captured.inputs,
-            output_gradients=gradients,
-            update=step.update,
-            progress=progress,
-        )
-        yield Send(KERNEL, activations, ticket)
+        elif not spec.sites:
+            yield Send(OPTIMIZER, Gradients(**both, values=found.extras, progress=progress), ticket)
+        else:
+            activations = Activations(
+                **both,
+                spec=spec,
+                slot=candidate.slot,
+                inputs=found.inputs,
+                output_gradients=found.output_gradients,
+                extras=found.extras if spec.extras else None,
+                progress=progress,
+            )
+            yield Send(KERNEL, activations, ticket)
 
     def verify(self, verify: Verify, ticket: Ticket | None) -> Work[None]:
         lora = self.candidate(verify.attempt, verify.revision).lora
@@ -133,25 +138,16 @@ class Training:
         """Under a memory limit the caches give way first, and then the lesson."""
         if self._gauge.lacks_room(spec, batches):
             self._base.prefixes.clear()
-            self._base.batches.clear()
+            self.trainer.batches.clear()
             give_back()
             if error := self._gauge.lacks_room(spec, batches):
                 raise error
 
-    def _prepare(
-        self, examples: Sequence[Example], spec: LoraSpec, frozen_adapter: FrozenAdapter
-    ) -> Work[list[Batch]]:
-        frozen = yield from self._library.loras(frozen_adapter.adapter, frozen_adapter.origin)
-        return (yield from self._base.batches.prepare(examples, spec, frozen))
+    def _frozen(self, under: FrozenAdapter) -> Work[list[Lora]]:
+        return self._library.loras(under.adapter, under.origin)
 
-    def _scores(
-        self, examples: Sequence[Example], lora: Lora, frozen_adapter: FrozenAdapter
-    ) -> Work[list[Score]]:
-        scores: list[Score] = []
-        for batch in (yield from self._prepare(examples, lora.spec, frozen_adapter)):
-            scores += backward.score(self._base.network, [batch], lora)
-            yield None
-        return scores
+    def _scores(self, examples: Sequence[Example], lora: Lora, under: FrozenAdapter) -> Work[list[Score]]:
+        return (yield from self.trainer.score(examples, lora, (yield from self._frozen(under)))).scores()
 
     def _misrouted(self, verify: Verify, card: Card) -> Work[dict[int, int | None]]:
         """Tries the gate as it would be, on the new lessons and on the old ones nearest to them."""

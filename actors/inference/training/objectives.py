@@ -1,7 +1,7 @@
-"""A run's losses. Each takes the last layer's output for some rows, and adds to the tally.
+"""The losses. Each picks what it needs of the last layer's output, and then adds a pass to the tally.
 
-Given somewhere to put gradients, it also returns the gradient of its summed loss at that output, and adds
-those of the tensors that lie above it: a head's, or a fully tuned model's last norm and output weights.
+Given somewhere to put gradients, it also returns the gradient of its summed loss at what it picked, and adds
+those of the tensors that lie above that: a head's, or a fully tuned model's last norm and output weights.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,98 +16,145 @@ from afterturn.actors.inference.model.loss import RowLosses
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Lora, Network
 from afterturn.actors.inference.training import heads
-from afterturn.actors.inference.training.rows import Row
-from afterturn.actors.inference.training.teacher import Teacher
+from afterturn.actors.inference.training.batch import Batch
+from afterturn.actors.inference.training.batches import Batches
 from afterturn.schemas.base import Array
 from afterturn.schemas.lora import HEAD, Head
-from afterturn.schemas.messages.runs import Setup
+from afterturn.schemas.messages.training import Score
 
 
 @dataclass
 class Tally:
-    loss: float = 0.0
-    count: int = 0
-    right: int = 0
-    divergence: float = 0.0
-    probabilities: list[Array] = field(default_factory=list)
+    """What the examples of one step or assessment add up to. Each list and key follows their order."""
+
+    # Of each of an example's tokens.
+    weights: list[float]
     # None only scores. Gradients are of the loss times `scale`, which keeps float16 from underflow.
     gradients: dict[str, Array] | None = None
     scale: float = 1.0
+    loss: float = 0.0
+    # KL(teacher ‖ student) at temperature 1, when only scoring.
+    divergence: float = 0.0
+    losses: dict[int, list[float]] = field(default_factory=dict)
+    hits: dict[int, list[bool]] = field(default_factory=dict)
+    probabilities: dict[int, Array] = field(default_factory=dict)
 
-    def add(self, found: RowLosses) -> None:
-        self.loss += float(found.losses.sum(dtype=np.float64))
-        self.count += len(found.losses)
-        self.right += int(found.right.sum())
+    def add(self, example: int, found: RowLosses) -> Array:
+        """Returns the weighted gradient."""
+        self.loss += self.weights[example] * float(found.losses.sum(dtype=np.float64))
+        self.losses.setdefault(example, []).extend(found.losses.tolist())
+        self.hits.setdefault(example, []).extend(found.right.tolist())
+        return found.gradient * np.float32(self.weights[example] * self.scale)
+
+    def scores(self) -> list[Score]:
+        return [
+            Score(loss=float(np.mean(losses)), worst=np.max(losses), right=all(self.hits[example]))
+            for example, losses in sorted(self.losses.items())
+        ]
 
     def pull(
-        self, top: Callable[[mx.array, Tensors], mx.array], at: mx.array, own: Tensors, slope: mx.array
-    ) -> Array:
-        """Carries `slope` back through `top`, to its input and its tensors."""
+        self, top: Callable[[mx.array, Tensors], mx.array], at: mx.array, own: Tensors, above: mx.array
+    ) -> mx.array:
+        """Carries the gradient `above` back through `top`, to its input and its tensors."""
         assert self.gradients is not None
 
         def call(states: mx.array, *values: mx.array) -> mx.array:
             return top(states, dict(zip(own, values, strict=True)))
 
-        below, *found = mx.vjp(call, [at, *own.values()], [slope])[1]
+        below, *found = mx.vjp(call, [at, *own.values()], [above])[1]
         for name, gradient in zip(own, found, strict=True):
             self.gradients[name] += np.asarray(gradient)
-        return np.asarray(below.astype(mx.float32))
+        return mx.array(np.asarray(below.astype(mx.float32)))  # apart from the trace, which keeps its inputs
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Some of one row's answer tokens."""
+
+    batch: Batch
+    row: int
+    tokens: slice
+
+    def __len__(self) -> int:
+        return int(self.tokens.stop - self.tokens.start)
 
 
 @dataclass
 class Answers:
-    """Cross-entropy over answer tokens. In training it is smoothed, and mixed with a teacher's KL term."""
+    """Cross-entropy over answer tokens, mixed with a KL term for the rows that have a teacher."""
 
     network: Network
+    batches: Batches
     lora: Lora
-    weights: Tensors
-    setup: Setup
-    teacher: Teacher | None
+    smoothing: float
     tally: Tally
 
-    def guide(self, rows: Sequence[Row]) -> Array | None:
-        """Called before the student's pass, so that the two are not in memory together."""
-        needed = self.setup.teacher and (self.setup.teacher.alpha or self.tally.gradients is None)
-        return self.teacher.states(rows) if self.teacher and needed else None
+    def pick(self, batch: Batch, hidden: mx.array) -> mx.array:
+        return batch.at_answers(hidden)
 
-    def __call__(self, hidden: Array, rows: Sequence[Row], guide: Array | None) -> Array:
-        owners = np.repeat(np.arange(len(rows)), [len(row.targets) for row in rows])
-        places = np.concatenate([np.arange(-len(row.targets), 0) + len(row.tokens) for row in rows])
-        targets, slope = np.concatenate([row.targets for row in rows]), np.zeros_like(hidden)
+    def __call__(self, batches: Sequence[Batch], picked: mx.array) -> mx.array | None:
         outer = {each.name for each in self.lora.spec.extras if each.layer is None}
         own = {
             name: value
             for name, value in self.lora.extras.items()
             if name in outer and not name.startswith(HEAD)
         }
-        for start in range(0, len(targets), HEAD_ROWS):
-            part = slice(start, start + HEAD_ROWS)
-            states = mx.array(hidden[owners[part], places[part]], self.network.dtype_under(self.weights))
-            logits = self._logits(states, {})
-            taught = (
-                self.teacher.logits(guide[part], logits.shape[1])
-                if self.teacher and guide is not None
-                else None
-            )
-            found = self._losses(np.asarray(logits.astype(mx.float32)), targets[part], taught)
-            self.tally.add(found)
+
+        def top(states: mx.array, own: Tensors) -> mx.array:
+            loras = [*batches[0].frozen, self.lora.with_extras(own)]
+            return self.network.head(states, loras, self.batches.weights)
+
+        gradients, start = [], 0
+        for spans in _chunks(batches):
+            states = picked[start : (start := start + sum(map(len, spans)))]
+            logits = top(states, {})
+            values, above = np.asarray(logits.astype(mx.float32)), []
+            parts = np.split(values, np.cumsum([len(span) for span in spans])[:-1])
+            for span, part, teacher in zip(spans, parts, self._teachers(spans, values.shape[1]), strict=True):
+                above.append(self.tally.add(span.batch.examples[span.row], self._losses(span, part, teacher)))
             if self.tally.gradients is not None:
-                above = (mx.array(found.gradient) * self.tally.scale).astype(logits.dtype)
-                slope[owners[part], places[part]] = self.tally.pull(self._logits, states, own, above)
-        return slope
+                gradients.append(
+                    self.tally.pull(top, states, own, mx.array(np.concatenate(above), logits.dtype))
+                )
+        return mx.concatenate(gradients) if gradients else None
 
-    def _logits(self, states: mx.array, own: Tensors) -> mx.array:
-        return self.network.head(states, [self.lora.with_extras(own)], self.weights)
+    def _teachers(self, spans: Sequence[_Span], width: int) -> list[Array | None]:
+        """Each span's teacher's logits, with one pass of each teacher's output head."""
+        found: list[Array | None] = [None] * len(spans)
+        wanted: dict[bool, dict[int, Array]] = {}
+        for index, span in enumerate(spans):
+            batch, teacher = span.batch, span.batch.rows[span.row].teacher
+            if span.row in batch.teacher_logits:
+                found[index] = batch.teacher_logits[span.row][span.tokens]
+            elif teacher and (teacher.share or self.tally.gradients is None):
+                wanted.setdefault(bool(teacher.model), {})[index] = batch.teacher_states[span.row][
+                    span.tokens
+                ]
+        for other_model, parts in wanted.items():
+            states = np.concatenate(list(parts.values()))
+            if other_model and self.batches.teacher:
+                logits = self.batches.teacher.logits(states, width)
+            else:
+                own = self.network.head(mx.array(states, self.network.dtype), spans[0].batch.frozen)
+                logits = np.asarray(own.astype(mx.float32))
+            cuts = np.cumsum([len(each) for each in parts.values()])[:-1]
+            for index, part in zip(parts, np.split(logits, cuts), strict=True):
+                found[index] = part
+        return found
 
-    def _losses(self, logits: Array, targets: Array, taught: Array | None) -> RowLosses:
+    def _losses(self, span: _Span, logits: Array, teacher_logits: Array | None) -> RowLosses:
+        row = span.batch.rows[span.row]
+        targets, teacher = np.array(row.targets[span.tokens]), row.teacher
         if self.tally.gradients is None:
-            if taught is not None:
-                self.tally.divergence += float(loss.distillation(taught, logits, 1.0).losses.sum())
+            if teacher_logits is not None:
+                self.tally.divergence += float(loss.distillation(teacher_logits, logits, 1.0).losses.sum())
             return loss.cross_entropy(logits, targets)
-        found, settings = loss.cross_entropy(logits, targets, self.setup.label_smoothing), self.setup.teacher
-        if taught is None or settings is None:
-            return found
-        return loss.mixed(found, loss.distillation(taught, logits, settings.temperature), settings.alpha)
+        if teacher is None or teacher_logits is None:
+            return loss.cross_entropy(logits, targets, self.smoothing)
+        soft = loss.distillation(teacher_logits, logits, teacher.temperature)
+        if teacher.share == 1:
+            return soft
+        return loss.mixed(loss.cross_entropy(logits, targets, self.smoothing), soft, teacher.share)
 
 
 @dataclass
@@ -119,23 +166,43 @@ class Labels:
     smoothing: float
     tally: Tally
 
-    def guide(self, rows: Sequence[Row]) -> None:
-        return None
+    def pick(self, batch: Batch, hidden: mx.array) -> mx.array:
+        return heads.pooled(self.head, hidden, batch.rows)
 
-    def __call__(self, hidden: Array, rows: Sequence[Row], guide: Array | None) -> Array:
-        head, tally = self.head, self.tally
+    def __call__(self, batches: Sequence[Batch], picked: mx.array) -> mx.array | None:
+        head, tally, above = self.head, self.tally, []
 
-        def top(states: mx.array, own: Tensors) -> mx.array:
-            return heads.logits(head, self.lora.extras | own, heads.pooled(head, states, rows))
+        def top(features: mx.array, own: Tensors) -> mx.array:
+            return heads.logits(head, self.lora.extras | own, features)
 
-        states, labels = mx.array(hidden), np.array([row.labels for row in rows], np.float32)
-        logits = np.asarray(top(states, {}))
         measure = loss.binary_cross_entropy if head.multiple else loss.soft_cross_entropy
-        found = measure(logits, labels, 0.0 if tally.gradients is None else self.smoothing)
-        tally.add(found)
+        smoothing = 0.0 if tally.gradients is None else self.smoothing
+        rows = [pair for batch in batches for pair in zip(batch.examples, batch.rows, strict=True)]
+        for (example, row), logits in zip(rows, np.asarray(top(picked, {}))[:, None], strict=True):
+            above.append(tally.add(example, measure(logits, np.array([row.labels], np.float32), smoothing)))
+            tally.probabilities[example] = heads.probabilities(head, logits)[0]
         if tally.gradients is None:
-            tally.probabilities += list(heads.probabilities(head, logits))
-            return hidden
+            return None
         names = [f"{HEAD}{head.name}.{part}" for part in ("weight", "bias")]
         own = {name: self.lora.extras[name] for name in names}
-        return tally.pull(top, states, own, mx.array(found.gradient * tally.scale, mx.float32))
+        return tally.pull(top, picked, own, mx.array(np.concatenate(above), mx.float32))
+
+
+Objective = Answers | Labels
+
+
+def _chunks(batches: Sequence[Batch]) -> list[list[_Span]]:
+    """The answer tokens in order, as many at a time as the output head takes."""
+    chunks: list[list[_Span]] = []
+    room = 0
+    for batch in batches:
+        for index, row in enumerate(batch.rows):
+            start = 0
+            while start < len(row.targets):
+                if not room:
+                    chunks.append([])
+                    room = HEAD_ROWS
+                end = min(start + room, len(row.targets))
+                chunks[-1].append(_Span(batch, index, slice(start, end)))
+                room, start = room - (end - start), end
+    return chunks

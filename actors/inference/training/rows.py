@@ -1,4 +1,4 @@
-"""Samples as rows of tokens, and rows as passes."""
+"""Examples as rows of tokens, and rows as passes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,22 +7,27 @@ import mlx.core as mx
 
 from afterturn.actors.inference.model.template import Template
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.lora import Head
-from afterturn.schemas.messages.runs import Sample
 
 # Under this many tokens a pass is too small to be efficient, and padding costs less than another pass.
 _SMALL_PASS = 128
 
 
 @dataclass(frozen=True)
-class Row:
+class TokenRow:
     tokens: tuple[int, ...]
     # What follows each of the last positions.
     targets: Sequence[int] = ()
     # For a head: the opening token is followed by so many of context, and then by the message.
     context: int = 0
     labels: Sequence[float] = ()
+    teacher: Teacher | None = None
+    is_anchor: bool = False
+
+    @property
+    def answer_positions(self) -> slice:
+        return slice(len(self.tokens) - len(self.targets), len(self.tokens))
 
 
 class Rows:
@@ -31,22 +36,22 @@ class Rows:
         bos = template.tokenizer.bos_token_id
         self._opening: int = template.end_token if bos is None else bos
 
-    def of(self, sample: Sample, head: Head | None = None) -> Row:
+    def of(self, sample: Example, head: Head | None = None) -> TokenRow:
         if head is not None:
             return self._for_head(sample, head)
-        answer = self._template.answer(sample.answer)[: None if sample.ends else -1]
+        answer = self._template.answer(sample.answer or "")[: None if sample.ends else -1]
         if not answer:
             raise InvalidInput("a sample has no answer to train on")
-        return Row((*self._prompt(sample.prompt), *answer[:-1]), answer)
+        return TokenRow((*self.prompt(sample.prompt), *answer[:-1]), answer, teacher=sample.teacher)
 
-    def cut(self, sample: Sample, most: int) -> Sample:
+    def cut(self, sample: Example, most: int) -> Example:
         """Drops the oldest exchanges, then the end of the question, then the end of the answer."""
-        turns, answer = list(sample.prompt), self._plain(sample.answer)
+        turns, answer = list(sample.prompt), self._plain(sample.answer or "")
         first = int(bool(turns) and turns[0].role == "system")
-        while len(turns) - first > 2 and len(self._prompt(turns)) + len(answer) > most:
+        while len(turns) - first > 2 and len(self.prompt(turns)) + len(answer) > most:
             del turns[first : first + 2]
         question = self._plain(turns[-1].content) if turns else []
-        room = most - (len(self._prompt(turns)) - len(question))
+        room = most - (len(self.prompt(turns)) - len(question))
         while True:
             if room < 2:
                 raise InvalidInput(
@@ -59,13 +64,13 @@ class Rows:
                 turns[-1] = Turn(role=turns[-1].role, content=self._text(question[:asked]))
             whole = asked + len(answer) <= room
             text = sample.answer if whole else self._text(answer[: room - asked])
-            cut = Sample(prompt=turns, answer=text, ends=whole)
+            cut = Example(prompt=turns, answer=text, ends=whole)
             over = len(self.of(cut).tokens) - most
             if over <= 0:
                 return cut
             room -= over  # text that is encoded again can come out longer
 
-    def _for_head(self, sample: Sample, head: Head) -> Row:
+    def _for_head(self, sample: Example, head: Head) -> TokenRow:
         """Bare text, with no chat template. A message keeps its start, and its context the newest part."""
         message = self._plain(sample.prompt[-1].content)[: head.max_tokens - 1] if sample.prompt else []
         if not message:
@@ -73,9 +78,9 @@ class Rows:
         earlier = sample.prompt[:-1] if head.context else []
         context = [token for turn in earlier for token in self._plain(f"{turn.content}\n")]
         context = context[max(len(context) - (head.max_tokens - 1 - len(message)), 0) :]
-        return Row((self._opening, *context, *message), context=len(context), labels=sample.labels)
+        return TokenRow((self._opening, *context, *message), context=len(context), labels=sample.labels)
 
-    def _prompt(self, turns: Sequence[Turn]) -> list[int]:
+    def prompt(self, turns: Sequence[Turn]) -> list[int]:
         return self._template.prompt(turns) if turns else [self._opening]
 
     def _plain(self, text: str) -> list[int]:
@@ -85,20 +90,25 @@ class Rows:
         return str(self._template.tokenizer.decode(tokens))
 
 
-def in_passes(rows: Sequence[Row], most_tokens: int) -> list[list[int]]:
+def pass_tokens() -> int:
+    """A reply waits for the pass that is under way, so a pass is kept short."""
+    return 512 if mx.default_device() == mx.cpu else 4096
+
+
+def in_passes(rows: Sequence[TokenRow]) -> list[list[int]]:
     """The rows' indices, with rows of like length together so that little is spent on padding."""
     passes: list[list[int]] = []
     longest = 0
     for index in sorted(range(len(rows)), key=lambda index: -len(rows[index].tokens)):
         length, area = len(rows[index].tokens), longest * len(passes[-1]) if passes else 0
-        if not passes or area + longest > most_tokens or (area >= _SMALL_PASS and length < 0.75 * longest):
+        if not passes or area + longest > pass_tokens() or (area >= _SMALL_PASS and length < 0.75 * longest):
             passes.append([])
             longest = length
         passes[-1].append(index)
     return passes
 
 
-def padded(rows: Sequence[Row]) -> mx.array:
+def padded(rows: Sequence[TokenRow]) -> mx.array:
     """On the right, where a causal model cannot see it."""
     length = max(len(row.tokens) for row in rows)
     return mx.array([[*row.tokens, *[0] * (length - len(row.tokens))] for row in rows])

@@ -3,31 +3,31 @@
 import gc
 import time
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
+from afterturn.actors.footprint import MEGABYTE
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Pass
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.training import heads, specs, teacher
+from afterturn.actors.inference.training.batches import Batches
 from afterturn.actors.inference.training.gauge import Gauge, give_back, on_gpu
 from afterturn.actors.inference.training.jobs import Training
-from afterturn.actors.inference.training.rows import Rows, in_passes, padded
-from afterturn.actors.inference.training.run import Run
+from afterturn.actors.inference.training.rows import Rows, in_passes, padded, pass_tokens
+from afterturn.actors.inference.training.trainer import Trainer
 from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.errors import NotFound, Unavailable
+from afterturn.schemas.lessons import Example, Teacher
 from afterturn.schemas.lora import Head
 from afterturn.schemas.messages import runs
-from afterturn.schemas.messages.control import KERNEL, OPTIMIZER, Done
-from afterturn.schemas.messages.training import Activations, Gradients, Restore, Stepped
+from afterturn.schemas.messages.control import OPTIMIZER, Done
+from afterturn.schemas.messages.training import Restore
 from afterturn.schemas.wire import Message, Ticket
 
-# A reply waits for the pass that is under way, so a pass is kept short.
-_PASS_TOKENS = {"cpu": 512, "gpu": 4096}
 _MEASURED_AT_ONCE = 200
 
 
@@ -42,7 +42,6 @@ class RunJobs:
         self._dtype = dtype
         self._rows = Rows(base.template)
         self._device: Any = "gpu" if on_gpu() else "cpu"
-        self._open: dict[int, Run] = {}
         self._teachers: dict[str, runs.Sizes] = {}
 
     def work(self, message: Message, ticket: Ticket | None) -> Work[None]:
@@ -51,7 +50,6 @@ class RunJobs:
             runs.Measure: self.measure,
             runs.OpenRun: self.open,
             runs.Initialize: self.initialize,
-            runs.RunStep: self.step,
             runs.Assess: self.assess,
         }
         return jobs[type(message)](message, ticket)
@@ -76,9 +74,9 @@ class RunJobs:
             device=self._device,
             precision=precision,
             cast_bytes=0 if wanted == held else sizes.bytes * wanted.size // held.size,
-            separable=self._separable,
+            separable=self._training.trainer.batches.separable,
             context=self._base.context,
-            pass_tokens=_PASS_TOKENS[self._device],
+            pass_tokens=pass_tokens(),
             token_bytes=readings.token_bytes * wanted.size / held.size,
             pair_bytes=readings.pair_bytes * wanted.size / held.size,
             flops_per_second=readings.flops_per_second,
@@ -99,51 +97,61 @@ class RunJobs:
         yield reply(ticket, measured)
 
     def open(self, message: runs.OpenRun, ticket: Ticket | None) -> Work[None]:
-        self._open[message.attempt] = Run(
-            self._base, message.setup, self.surveyed(message.setup), self._dtype
-        )
+        self._training.of_runs[message.attempt] = self.trainer(message.setup)
         mx.reset_peak_memory()
         yield reply(ticket, Done())
 
+    def trainer(self, setup: runs.Setup) -> Trainer:
+        survey, network, given = self.surveyed(setup), self._base.network, setup.teacher
+        cast = {
+            name: each.astype(getattr(mx, survey.precision))
+            for name, each in network.weights.items()
+            if survey.cast_bytes and mx.issubdtype(each.dtype, mx.floating)
+        }
+        mx.eval(cast)
+        model = teacher.TeacherModel(given.model, self._dtype) if given else None
+        return Trainer(
+            network,
+            Batches(self._base, setup.cache_megabytes * MEGABYTE, weights=cast, teacher=model),
+            setup.method.dropout,
+            setup.label_smoothing,
+            setup.checkpointing and survey.separable,
+            Teacher(model=given.model, share=given.alpha, temperature=given.temperature) if given else None,
+        )
+
     def close(self, attempt: int) -> None:
-        if self._open.pop(attempt, None):
+        if self._training.of_runs.pop(attempt, None):
             self._teachers.clear()
             gc.collect()  # a teacher's taps and its model refer to each other
             give_back()
 
     def initialize(self, message: runs.Initialize, ticket: Ticket | None) -> Work[None]:
-        extras = yield from self._run(message.begin.attempt).first_values(message.samples)
-        yield Send(OPTIMIZER, Restore(begin=message.begin, state=None, extras=extras), ticket)
-
-    def step(self, step: runs.RunStep, ticket: Ticket | None) -> Work[None]:
-        run, candidate = self._run(step.attempt), self._training.candidate(step.attempt, step.revision)
-        start, before, spec = time.perf_counter(), run.passes.fresh_tokens, candidate.lora.spec
-        found = yield from run.differentiate(step.samples, candidate.lora, step.seed)
-        progress = Stepped(
-            revision=step.revision,
-            loss=found.loss,
-            tokens=found.count,
-            task=step.task,
-            weight=step.weight,
-            fresh_tokens=run.passes.fresh_tokens - before,
-            device_bytes=mx.get_peak_memory() if on_gpu() else 0,
-            seconds={"inference": time.perf_counter() - start},
-        )
-        both: dict[str, Any] = {"attempt": step.attempt, "revision": step.revision, "update": step.update}
-        if not spec.sites:
-            yield Send(OPTIMIZER, Gradients(**both, values=found.extras, progress=progress), ticket)
-            return
-        captured: dict[str, Any] = {"inputs": found.inputs, "output_gradients": found.output_gradients}
-        activations = Activations(
-            **both, **captured, spec=spec, slot=candidate.slot, extras=found.extras, progress=progress
-        )
-        yield Send(KERNEL, activations, ticket)
+        begin = message.begin
+        flat = specs.first_values(self._base, begin.spec, begin.seed)
+        yield from specs.calibrate_heads(self._trainer(begin.attempt), begin.spec, flat, message.samples)
+        yield Send(OPTIMIZER, Restore(begin=begin, state=None, extras=flat[begin.spec.pairs_size :]), ticket)
 
     def assess(self, message: runs.Assess, ticket: Ticket | None) -> Work[None]:
-        lora = self._training.candidate(message.attempt, message.revision).lora
-        yield reply(
-            ticket, (yield from self._run(message.attempt).assess(message.samples, lora, message.timed))
+        lora, samples = self._training.candidate(message.attempt, message.revision).lora, message.samples
+        trainer, seconds = self._trainer(message.attempt), []
+        before = trainer.batches.fresh_tokens
+        tally = yield from trainer.score(samples, lora)
+        for sample in samples[: message.timed]:
+            row = self._rows.of(sample, heads.find(lora.spec, sample.head) if sample.head else None)
+            start = time.perf_counter()
+            mx.eval(self._base.network.hidden(padded([row]), None, Pass(lora)))
+            seconds.append(time.perf_counter() - start)
+            yield None
+        assessed = runs.Assessed(
+            loss=tally.loss,
+            count=sum(map(len, tally.hits.values())),
+            right=sum(map(sum, tally.hits.values())),
+            divergence=tally.divergence,
+            probabilities=[each.tolist() for _, each in sorted(tally.probabilities.items())],
+            seconds=seconds,
+            fresh_tokens=trainer.batches.fresh_tokens - before,
         )
+        yield reply(ticket, assessed)
 
     def classify(self, message: runs.Classify, ticket: Ticket | None) -> Work[None]:
         """By the origin alone: a head was not trained under any lesson."""
@@ -152,9 +160,9 @@ class RunJobs:
             raise NotFound(f"adapter {message.adapter} has no classifier: train one with `afterturn train`")
         [lora] = yield from self._library.loras(message.adapter, served.origin)
         head = heads.find(lora.spec, message.head)
-        rows = [self._rows.of(runs.Sample(prompt=turns), head) for turns in message.conversations]
+        rows = [self._rows.of(Example(prompt=turns), head) for turns in message.conversations]
         found = np.empty((len(rows), len(head.labels)))
-        for indices in in_passes(rows, _PASS_TOKENS[self._device]):
+        for indices in in_passes(rows):
             some = [rows[index] for index in indices]
             hidden = self._base.network.hidden(padded(some), None, Pass(lora))
             logits = heads.logits(head, lora.extras, heads.pooled(head, hidden, some))
@@ -162,11 +170,7 @@ class RunJobs:
             yield None
         yield reply(ticket, runs.Classified(head=head, probabilities=found.tolist()))
 
-    @cached_property
-    def _separable(self) -> bool:
-        return self._base.network.is_separable()
-
-    def _run(self, attempt: int) -> Run:
-        if attempt not in self._open:
+    def _trainer(self, attempt: int) -> Trainer:
+        if attempt not in self._training.of_runs:
             raise Unavailable("the inference actor restarted, and no longer has that run")
-        return self._open[attempt]
+        return self._training.of_runs[attempt]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Generator, Sequence
 
 import mlx.core as mx
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.loading import chosen_layers, chosen_sites
 from afterturn.actors.inference.model.methods import Tensors
-from afterturn.actors.inference.model.network import Network, Pass
+from afterturn.actors.inference.model.network import Lora, Network, Pass
+from afterturn.actors.inference.training import heads
+from afterturn.actors.inference.training.trainer import Trainer
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import HEAD, Head, LoraSpec, Tensor
 from afterturn.schemas.messages.runs import Setup
 
@@ -59,6 +62,22 @@ def first_values(base: BaseModel, spec: LoraSpec, seed: int) -> Array:
         elif tensor.name.endswith(".down.weight") and not tensor.name.startswith(HEAD):
             values[:] = random.uniform(-1, 1, values.shape) / math.sqrt(values.shape[1])
     return flat
+
+
+def calibrate_heads(
+    trainer: Trainer, spec: LoraSpec, flat: Array, samples: Sequence[Example]
+) -> Generator[None, None, None]:
+    """Sets each head's scale and prior in `flat`."""
+    values = {tensor.name: view for tensor, view in spec.tensors(flat)}
+    for head in spec.heads:
+        lora, features, labels = Lora(spec, flat), [], []
+        for [batch] in (
+            yield from trainer.prepare([each for each in samples if each.head == head.name], lora)
+        ):
+            features.append(np.asarray(heads.pooled(head, trainer.hidden(batch, lora), batch.rows)))
+            labels += [row.labels for row in batch.rows]
+            yield
+        heads.calibrate(head, values, np.concatenate(features), np.array(labels))
 
 
 def _linear(name: str, inputs: int, outputs: int, layer: int | None) -> list[Tensor]:

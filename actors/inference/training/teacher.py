@@ -11,8 +11,7 @@ from afterturn.actors import hub
 from afterturn.actors.inference.model.loading import load_model
 from afterturn.actors.inference.model.network import Network, Pass
 from afterturn.actors.inference.training.gauge import on_gpu, sizes_of
-from afterturn.actors.inference.training.rows import Row, padded
-from afterturn.actors.lru import Lru
+from afterturn.actors.inference.training.rows import TokenRow, padded
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.runs import Sizes
@@ -36,23 +35,14 @@ def examine(name: str, student_tokenizer: Any, dtype: str) -> Sizes:
     return sizes_of(model, settings.get("text_config", settings).get("hidden_size", 0), item_bytes)
 
 
-class Teacher:
-    def __init__(self, name: str, dtype: str, cache: Lru[object, Array]) -> None:
+class TeacherModel:
+    def __init__(self, name: str, dtype: str) -> None:
         self._network = Network(load_model(hub.locate(name), dtype)[0])
-        self._cache = cache
 
-    def states(self, rows: Sequence[Row]) -> Array:
-        """Its last layer's output at each answer position. That is kept, as logits would be too large."""
-        keys = [("teacher", row.tokens, len(row.targets)) for row in rows]
-        found = {key: self._cache[key] for key in keys if key in self._cache}
-        if missing := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
-            hidden = self._network.hidden(padded(list(missing.values())), None, Pass())
-            for (key, row), states in zip(
-                missing.items(), np.asarray(hidden.astype(mx.float32)), strict=True
-            ):
-                kept = states[len(row.tokens) - len(row.targets) : len(row.tokens)].copy()
-                found[key] = self._cache.put(key, kept, kept.nbytes)
-        return np.concatenate([found[key] for key in keys])
+    def states(self, rows: Sequence[TokenRow]) -> list[Array]:
+        """Its last layer's output at each row's answer positions."""
+        hidden = np.asarray(self._network.hidden(padded(rows), None, Pass()).astype(mx.float32))
+        return [states[row.answer_positions].copy() for row, states in zip(rows, hidden, strict=True)]
 
     def logits(self, states: Array, width: int) -> Array:
         """Models of one vocabulary can pad it differently."""

@@ -59,7 +59,7 @@ class Coach:
                 Unavailable,
                 Conflict,
                 NotFound,
-            ) as error:  # another commit changed the version, so plan again
+            ) as error:  # the version changed, so plan again
                 log.info("%s: will try again: %s", name, error)
                 ledger.outdated = True
                 await asyncio.sleep(_RETRY_SECONDS)

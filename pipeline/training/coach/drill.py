@@ -1,12 +1,13 @@
 """What each step trains: the new lesson, with the old lessons of its block that fare worst."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from afterturn.pipeline.training.examples import Material, anchors
+from afterturn.pipeline.training.loop import Course
 from afterturn.schemas.config import LearningConfig
 from afterturn.schemas.lessons import Example
-from afterturn.schemas.messages.training import Score
+from afterturn.schemas.messages.training import Score, Step, Update
 
 # The gate keeps a lone lesson from most ordinary prompts, so a few stand for all, and stay cached.
 _FEW_ANCHORS = 3
@@ -22,12 +23,13 @@ class Drill:
     def __init__(self, new: Sequence[Material], old: Sequence[Material], config: LearningConfig) -> None:
         self.all = [*new, *old]
         self.steps = 0
+        self.in_step: list[Material] = []
         self._new = list(new)
         self._old = list(old)
         self._config = config
         loosely = self._loosely = any(material.asked_loosely for material in self.all)
         self._good_enough = -math.log(config.confidence) / (_SURER if loosely else 1)
-        self.kl_weight = config.kl_weight / (_SURER if loosely else 1)
+        self._kl_weight = config.kl_weight / (_SURER if loosely else 1)
         # The loss of each lesson's worst token when it was last seen, or infinity if it was wrong.
         self._worst = {material.lesson: math.inf for material in self.all}
         self._last_seen = dict.fromkeys(self._worst, 0)
@@ -43,27 +45,21 @@ class Drill:
             self._worst[each.lesson] < old_bar for each in self._old
         )
 
-    @property
-    def good_enough(self) -> float:
-        return self._good_enough
-
-    @property
-    def jitter(self) -> bool:
-        return self._loosely and self.steps <= _JITTERED_STEPS
-
-    @property
-    def lr_scale(self) -> float:
-        return _JITTERED_LR_SCALE if self.jitter else 1.0
-
-    def next_lessons(self) -> list[Material]:
-        self.steps += 1
-        ranked = sorted(self._old, key=lambda each: (-self._worst[each.lesson], self._last_seen[each.lesson]))
-        return [*self._new, *ranked[: self._batch]]
-
-    def next_anchors(self, gated: bool) -> list[Example]:
-        pool = anchors()[:_FEW_ANCHORS] if gated and not self._old else anchors()
-        count = self._config.kl_prompts if self._config.kl_weight else 0
-        return [pool[(self.steps * count + offset) % len(pool)] for offset in range(count)]
+    def course(self, learning_rate: Callable[[], float], gated: bool) -> Course:
+        while not self.learned and self.steps < self.step_limit:
+            self.steps += 1
+            ranked = sorted(
+                self._old, key=lambda each: (-self._worst[each.lesson], self._last_seen[each.lesson])
+            )
+            self.in_step = [*self._new, *ranked[: self._batch]]
+            jitter = self._loosely and self.steps <= _JITTERED_STEPS
+            step = Step(
+                examples=[*examples_of(self.in_step), *self._anchors(gated)],
+                jitter=jitter,
+                good_enough=self._good_enough,
+                update=Update(learning_rate=learning_rate() * (_JITTERED_LR_SCALE if jitter else 1)),
+            )
+            yield [step]
 
     def note(self, lessons: Sequence[Material], scores: Sequence[Score]) -> None:
         remaining = iter(scores)
@@ -74,6 +70,11 @@ class Drill:
 
     def wrong(self) -> list[int]:
         return [lesson for lesson, worst in self._worst.items() if not math.isfinite(worst)]
+
+    def _anchors(self, gated: bool) -> list[Example]:
+        pool = anchors()[:_FEW_ANCHORS] if gated and not self._old else anchors()
+        count = self._config.kl_prompts if self._kl_weight else 0
+        return [pool[(self.steps * count + at) % len(pool)].weighted(self._kl_weight) for at in range(count)]
 
     @property
     def _batch(self) -> int:

@@ -8,14 +8,13 @@ from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.drill import Drill, examples_of
 from afterturn.pipeline.training.examples import expand
+from afterturn.pipeline.training.loop import Diverged, train
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.lora import LoraSpec
-from afterturn.schemas.messages.training import FrozenAdapter, Update, Verdict
+from afterturn.schemas.messages.training import FrozenAdapter, Verdict
 from afterturn.schemas.versions import Entry, VersionCause
-
-_MAX_SKIPS = 5
 
 
 class NotLearned(AfterturnError):
@@ -78,21 +77,12 @@ class Transaction:
                     raise NotLearned(_why_not(drill, plan))
 
     async def _train(self, attempt: Attempt, drill: Drill, plan: Plan) -> None:
-        skips = 0
-        while not drill.learned and drill.steps < drill.step_limit:
-            lessons = drill.next_lessons()
-            stepped = await attempt.step(
-                examples=examples_of(lessons),
-                anchors=drill.next_anchors(gated=not plan.always),
-                kl_weight=drill.kl_weight,
-                jitter=drill.jitter,
-                good_enough=drill.good_enough,
-                update=Update(learning_rate=self.learning_rate * plan.lr_scale * drill.lr_scale),
-            )
-            drill.note(lessons, stepped.scores)
-            skips = skips + 1 if stepped.skipped else 0
-            if skips == _MAX_SKIPS:
-                raise NotLearned("its loss or gradient was not finite: lower optimizer.learning_rate")
+        course = drill.course(lambda: self.learning_rate * plan.lr_scale, gated=not plan.always)
+        try:
+            async for [stepped] in train(attempt, course):
+                drill.note(drill.in_step, stepped.scores)
+        except Diverged as error:
+            raise NotLearned(str(error)) from None
 
     async def _verify(self, attempt: Attempt, drill: Drill, plan: Plan) -> Verdict:
         verdict = await attempt.verify(

@@ -11,8 +11,7 @@ from afterturn.pipeline.training.runs.config import Written
 from afterturn.pipeline.training.trainers import as_examples
 from afterturn.schemas.api import LessonBody
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Turn
-from afterturn.schemas.messages.runs import Sample
+from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.runs import TaskConfig
 
 SPLITS = ("train", "validation", "test")
@@ -24,7 +23,7 @@ _PROBLEMS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Item:
-    sample: Sample
+    sample: Example
     # What a generated reply is compared with. Training uses the first.
     references: list[str] = field(default_factory=list)
     shares: dict[str, float] = field(default_factory=dict)
@@ -135,12 +134,12 @@ def _records(path: Path, task: TaskConfig, layout: readers.Layout) -> readers.Re
 
 def _of_lesson(lesson: LessonBody, task: TaskConfig) -> list[Item]:
     if lesson.statement is not None:
-        return [Item(Sample(prompt=[], answer=lesson.statement))]
+        return [Item(Example(prompt=[], answer=lesson.statement))]
     items = []
     for example in as_examples([lesson]):
         *history, last = example.prompt
         prompt = [*history, Turn(role=last.role, content=_instructed(task.instruction, last.content))]
-        items.append(Item(Sample(prompt=prompt, answer=example.answer or ""), [example.answer or ""]))
+        items.append(Item(Example(prompt=prompt, answer=example.answer or ""), [example.answer or ""]))
     return items
 
 
@@ -156,13 +155,13 @@ def _of_record(
         )
         prompt = [Turn(role="user", content=each) for each in (*context, text)]
         return Item(
-            Sample(prompt=prompt, head=task.name), shares=fields.shares(record.get(target), task, known)
+            Example(prompt=prompt, head=task.name), shares=fields.shares(record.get(target), task, known)
         )
     if not (references := fields.texts(record.get(target), target)):
         raise InvalidInput(f"{target} is empty")
     instruction = task.instruction or (_SUMMARIZE if task.kind == "summarization" else None)
     prompt = [Turn(role="user", content=_instructed(instruction, text))]
-    return Item(Sample(prompt=prompt, answer=references[0]), references)
+    return Item(Example(prompt=prompt, answer=references[0]), references)
 
 
 def _instructed(instruction: str | None, text: str) -> str:

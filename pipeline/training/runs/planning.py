@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from afterturn.actors.footprint import MEGABYTE
-from afterturn.pipeline.client.run_remote import Remote, Room
 from afterturn.pipeline.training.runs import remedies
 from afterturn.pipeline.training.runs.config import PROFILES, Written
 from afterturn.pipeline.training.runs.costs import ENERGY_NOTE, Costs
 from afterturn.pipeline.training.runs.data import Task
+from afterturn.pipeline.training.runs.handover import Room
 from afterturn.pipeline.training.runs.order import Order
 from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import Head
-from afterturn.schemas.messages.runs import Setup, Surveyed
+from afterturn.schemas.messages.runs import Measured, Setup, Surveyed
 from afterturn.schemas.runs import RunConfig
 
 _MEASURED_AT_ONCE = 256
@@ -68,9 +69,17 @@ class Plan:
         }
 
 
+class Surveyor(Protocol):
+    """Asks the model what only it knows."""
+
+    def survey(self, setup: Setup) -> Room: ...
+
+    def measure(self, samples: Sequence[Example], max_tokens: int) -> Measured: ...
+
+
 class Planner:
-    def __init__(self, remote: Remote, tasks: Sequence[Task], pipeline_megabytes: int) -> None:
-        self._remote = remote
+    def __init__(self, surveyor: Surveyor, tasks: Sequence[Task], pipeline_megabytes: int) -> None:
+        self._surveyor = surveyor
         self._tasks = tasks
         self._pipeline_megabytes = pipeline_megabytes
         self._room: Room | None = None
@@ -98,7 +107,8 @@ class Planner:
     def weigh(self, config: RunConfig) -> Plan:
         setup, training, budget = self._setup(config), config.training, config.budget
         if (key := setup.model_dump_json(exclude={"checkpointing", "cache_megabytes"})) not in self._surveys:
-            self._surveys[key], now = self._remote.survey(setup)
+            now = self._surveyor.survey(setup)
+            self._surveys[key] = now.survey
             self._room = self._room or now
         survey, room = self._surveys[key], self._room
         assert room is not None
@@ -147,7 +157,7 @@ class Planner:
         for items in splits.values():
             for start in range(0, len(items), _MEASURED_AT_ONCE):
                 some = items[start : start + _MEASURED_AT_ONCE]
-                found = self._remote.measure([item.sample for item in some], most)
+                found = self._surveyor.measure([item.sample for item in some], most)
                 cut += len(found.cut)
                 for index, item in enumerate(some):
                     counts: dict[str, Any] = {

@@ -15,6 +15,8 @@ from afterturn.schemas.runs import RunConfig
 _SMOOTHING = 0.9
 # What a plan may choose or lower, and so what a resumed run takes from its checkpoint.
 _FITTED = {"batch", "accumulate", "max_tokens", "checkpointing", "cache_megabytes"}
+# Stored checkpoints were hashed over just these.
+_FINGERPRINTED = {"prompt", "answer", "ends", "head", "labels"}
 
 
 class Progress(BaseModel):
@@ -77,5 +79,5 @@ def fingerprint_of(config: RunConfig, tasks: Sequence[Task]) -> str:
     for task in tasks:
         digest.update(orjson.dumps([task.name, task.config.kind, task.config.threshold, task.labels]))
         for item in (*task.splits["train"], *task.splits["validation"]):
-            digest.update(item.sample.model_dump_json().encode())
+            digest.update(item.sample.model_dump_json(include=_FINGERPRINTED).encode())
     return digest.hexdigest()

@@ -12,10 +12,12 @@ from afterturn.actors.inference.model.loading import configured_spec
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora, Pass
 from afterturn.actors.inference.model.prefixes import finish
-from afterturn.actors.inference.training import backward
+from afterturn.actors.inference.training.batches import Batches
+from afterturn.actors.inference.training.trainer import Trainer
 from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.lessons import Example, Teacher, Turn
+from afterturn.schemas.messages.training import Step
 from tests import tiny
 from tests.reference import Reference
 
@@ -34,6 +36,15 @@ def random_lora(spec, seed=0, reach="reply"):
     return Lora(spec.model_copy(update={"reach": reach}), weights, f"{reach}{seed}"), weights
 
 
+def prepared(base, examples, spec):
+    return finish(Batches(base, 2**24, max_tokens=100).prepare(examples, spec))
+
+
+def differentiated(base, examples, lora, dropout=0.0):
+    trainer = Trainer(base.network, Batches(base, 2**24), dropout)
+    return finish(trainer.differentiate(Step(examples=examples), prepared(base, examples, lora.spec), lora))
+
+
 def new_row(base, prompt, loras):
     on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
     return Decoding(prompt[-1], finish(base.prefixes.fill(prompt[:-1], on_prompt))[0], loras)
@@ -47,9 +58,10 @@ def test_cached_training_generation_and_the_whole_model_agree(load, tiny_model, 
     prompt, answer = base.template.prompt(EXAMPLE.prompt), base.template.answer(EXAMPLE.answer)
     whole = np.array(Reference(tiny_model(kind), lora.spec).log_probs(mx.array(weights), prompt, answer))
 
-    [batch] = finish(base.batches.prepare([EXAMPLE], lora.spec))
+    [[batch]] = prepared(base, [EXAMPLE], lora.spec)
     for _ in range(2):  # a pass leaves the cached part as it was
-        trained = log_softmax(np.array(base.network.head(batch.answer_rows(base.network, Pass(lora)))))
+        states = batch.at_answers(batch.hidden(base.network, Pass(lora)))
+        trained = log_softmax(np.array(base.network.head(states)))
         np.testing.assert_allclose(trained, whole, atol=2e-4)
 
     row = new_row(base, prompt, [lora])
@@ -62,16 +74,29 @@ def test_cached_training_generation_and_the_whole_model_agree(load, tiny_model, 
 def test_an_anchor_costs_nothing_until_the_lora_changes_the_reply(load, tokens):
     base = load()
     anchor = Example(prompt=EXAMPLE.prompt, answer=None, base_tokens=tokens)
-    batches = finish(base.batches.prepare([anchor], base.spec))
     idle = Lora(base.spec, np.zeros(base.spec.size, np.float32))
-    assert len(batches[0].targets) == tokens
-    assert backward.capture(base.network, batches, idle, 0, 1).loss == pytest.approx(0, abs=1e-5)
-    assert backward.capture(base.network, batches, random_lora(base.spec)[0], 0, 1).loss > 1e-3
+    assert differentiated(base, [anchor], idle).count == tokens
+    assert differentiated(base, [anchor], idle).loss == pytest.approx(0, abs=1e-5)
+    assert differentiated(base, [anchor], random_lora(base.spec)[0]).loss > 1e-3
+
+
+@pytest.mark.parametrize("reach", ["reply", "all"])
+def test_the_base_under_another_prompt_can_be_the_teacher(load, tiny_model, reach):
+    base, told = load(), [Turn(role="system", content="She lives in the old city"), *EXAMPLE.prompt]
+    lora, weights = random_lora(base.spec, reach=reach)
+    reference, answer = Reference(tiny_model(), lora.spec), base.template.answer(EXAMPLE.answer)
+    student, teacher = (
+        np.array(reference.log_probs(mx.array(values), base.template.prompt(prompt), answer))
+        for values, prompt in ((weights, EXAMPLE.prompt), (0 * weights, told))
+    )
+    example = EXAMPLE.model_copy(update={"teacher": Teacher(prompt=told), "weight": 0.5})
+    divergence = (np.exp(teacher) * (teacher - student)).sum(axis=-1).mean()
+    assert differentiated(base, [example], lora).loss == pytest.approx(0.5 * divergence, rel=1e-3)
 
 
 def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):
     base = load()
-    [batch] = finish(base.batches.prepare([EXAMPLE], base.spec))
+    [[batch]] = prepared(base, [EXAMPLE], base.spec)
     before = np.array(batch.skipped)
     one, same, other = (np.array(batch.jittered(np.random.default_rng(n)).skipped) for n in (1, 1, 2))
     assert np.array_equal(one, same) and not np.allclose(one, other)
@@ -81,7 +106,7 @@ def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):
 @every_kind
 def test_lower_layers_are_cached_unless_they_share_keys_and_values(load, kind):
     base = load(kind)
-    assert base.batches.cached_layers(base.spec) == (0 if kind == "gemma4" else base.network.depth - 2)
+    assert Batches(base, 1).cached_layers(base.spec) == (0 if kind == "gemma4" else base.network.depth - 2)
 
 
 @every_kind
@@ -126,11 +151,9 @@ def test_a_cache_is_reused_only_under_the_same_weights(load):
 def test_x_is_captured_after_dropout(load):
     base = load()
     lora, weights = random_lora(base.spec)
-    batches = finish(base.batches.prepare([EXAMPLE], lora.spec))
 
     def captured(shift):
-        mx.random.seed(1)
-        return backward.capture(base.network, batches, Lora(lora.spec, weights + shift), 0.5, 0.0)
+        return differentiated(base, [EXAMPLE], Lora(lora.spec, weights + shift), dropout=0.5)
 
     seen, gradient = captured(0), np.empty_like(weights)
     assert 0.4 < np.mean(seen.inputs[0] == 0) < 0.6
@@ -146,7 +169,7 @@ def test_x_is_captured_after_dropout(load):
 def test_a_lesson_that_is_too_long_is_refused_and_not_cut(load):
     base = load()
     with pytest.raises(InvalidInput, match=r"limits\.lesson_tokens"):
-        finish(base.batches.prepare([EXAMPLE.model_copy(update={"answer": "very long " * 100})], base.spec))
+        prepared(base, [EXAMPLE.model_copy(update={"answer": "very long " * 100})], base.spec)
 
 
 @pytest.mark.parametrize(

@@ -15,15 +15,17 @@ from afterturn.actors.inference.model.decoder import Decoding
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora, Pass
 from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.training import specs
 from afterturn.actors.inference.training.gauge import Gauge
+from afterturn.actors.inference.training.jobs import Training
 from afterturn.actors.inference.training.rows import Rows
-from afterturn.actors.inference.training.run import Run
 from afterturn.actors.inference.training.run_jobs import RunJobs
 from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.lora import Head
-from afterturn.schemas.messages.runs import OpenRun, Sample, Setup
+from afterturn.schemas.messages.runs import OpenRun, Setup
+from afterturn.schemas.messages.training import Step
 from tests.reference import Reference, relative_error
 
 METHODS = ("lora", "bottleneck", "prefix", "full")
@@ -35,14 +37,14 @@ def said(*texts):
 
 
 SAMPLES = [
-    Sample(prompt=said("Where does my sister live?"), answer="In the old city"),
-    Sample(prompt=said("Which port?"), answer="6543"),
-    Sample(prompt=said("Tell me about the river, the city and the people who work there"), answer="Blue"),
+    Example(prompt=said("Where does my sister live?"), answer="In the old city"),
+    Example(prompt=said("Which port?"), answer="6543"),
+    Example(prompt=said("Tell me about the river, the city and the people who work there"), answer="Blue"),
 ]
 LABELLED = [
-    Sample(prompt=said("Hello you", "My dog is red"), head="kind", labels=[1, 0, 0]),
-    Sample(prompt=said("Which port does the server use?"), head="kind", labels=[0.2, 0.8, 0]),
-    Sample(prompt=said("Who?", "Thanks", "The team"), head="kind", labels=[0, 0, 1]),
+    Example(prompt=said("Hello you", "My dog is red"), head="kind", labels=[1, 0, 0]),
+    Example(prompt=said("Which port does the server use?"), head="kind", labels=[0.2, 0.8, 0]),
+    Example(prompt=said("Who?", "Thanks", "The team"), head="kind", labels=[0, 0, 1]),
 ]
 
 
@@ -55,25 +57,32 @@ def load(tiny_model):
 def start(load):
     @functools.cache
     def jobs(kind):
-        return RunJobs(load(kind), None, None, Gauge(load(kind).network, 0), "auto")
+        return run_jobs(load(kind))
 
     def opened(method, kind="llama", settings=None, **setup):
         """The run, its spec, and weights a little way from their start."""
         chosen = {"kind": method, "rank": 3} | ({"layers": 3} if method in METHODS[:2] else {})
         chosen |= {"targets": ["all"]} | (settings or {})
         setup = Setup(method=chosen, cache_megabytes=8, **setup)
-        survey = jobs(kind).surveyed(setup)
-        run, spec = Run(load(kind), setup, survey, "auto"), survey.spec
+        run, spec = jobs(kind).trainer(setup), jobs(kind).surveyed(setup).spec
+        first = specs.first_values(load(kind), spec, seed=0)
+        finish(specs.calibrate_heads(run, spec, first, LABELLED))
         weights = 0.02 * np.random.default_rng(0).standard_normal(spec.size, np.float32)
-        weights[spec.pairs_size :] += finish(run.first_values(LABELLED))
+        weights[spec.pairs_size :] += first[spec.pairs_size :]
         return run, spec, weights
 
     return opened
 
 
+def run_jobs(base):
+    gauge = Gauge(base.network, 0)
+    return RunJobs(base, None, Training(base, None, gauge, load_config({})), gauge, "auto")
+
+
 def gradient(run, spec, weights, samples=SAMPLES):
     """The loss and the whole gradient, with the kernel's part done here."""
-    found = finish(run.differentiate(samples, Lora(spec, weights), seed=1))
+    lora = Lora(spec, weights)
+    found = finish(run.differentiate(Step(examples=samples), finish(run.prepare(samples, lora)), lora))
     flat = np.concatenate([np.zeros(spec.pairs_size, np.float32), found.extras])
     sites = zip(spec.pairs(weights), spec.pairs(flat), found.inputs, found.output_gradients, strict=True)
     for (_, a, b), (_, da, db), x, g in sites:
@@ -100,13 +109,15 @@ def test_gradients_match_finite_differences(start, kind, method):
     check_by_differences(*start(method, kind))
 
 
-def test_lora_matches_autograd_on_the_stock_model(start, tiny_model):
+def test_lora_matches_autograd_on_the_stock_model(start, load, tiny_model):
     run, spec, weights = start("lora")
     examples = [Example(prompt=each.prompt, answer=each.answer) for each in SAMPLES]
     expected = Reference(tiny_model(), spec).gradient(weights, examples)
     for _ in range(2):  # the second time, from the cached lower layer
         assert relative_error(gradient(run, spec, weights)[1], expected) < 1e-4
-    assert run.passes.fresh_tokens == sum(len(Rows(run._base.template).of(each).tokens) for each in SAMPLES)
+    assert run.batches.fresh_tokens == sum(
+        len(Rows(load("llama").template).of(each).tokens) for each in SAMPLES
+    )
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])  # with an output head of its own, and with a tied one
@@ -149,7 +160,7 @@ def test_distillation_and_dropout_match_finite_differences(start, tiny_model):
 
 
 def test_a_teacher_leaves_memory_with_its_run(load, tiny_model):
-    jobs = RunJobs(load("llama"), None, None, Gauge(load("llama").network, 0), "auto")
+    jobs = run_jobs(load("llama"))
     setup = Setup(method={"kind": "lora"}, teacher={"model": str(tiny_model("qwen3"))})
     size = jobs.surveyed(setup).teacher.bytes
     gc.collect()
@@ -163,7 +174,7 @@ def test_a_teacher_leaves_memory_with_its_run(load, tiny_model):
 @pytest.mark.parametrize("kind", ["llama", "qwen3_5"])
 @every_method
 def test_checkpointing_changes_memory_and_not_gradients(start, kind, method):
-    samples = [Sample(prompt=said("the river and the city " * 8), answer="Blue")] * 4
+    samples = [Example(prompt=said("the river and the city " * 8), answer="Blue")] * 4
     settings = {"layers": "all"} | ({"dropout": 0.2} if method == "lora" else {})
     found, peaks = [], []
     for checkpointing in (False, True):
@@ -187,7 +198,7 @@ def test_half_precision_gives_float32_gradients_that_are_close(start, method, pr
 def test_float16_lowers_its_loss_scale_until_nothing_overflows(start):
     run, spec, weights = start("lora", precision="float16")
     expected = gradient(run, spec, weights)[1]
-    run._scale = 2.0**18
+    run.loss_scale = 2.0**18
     assert relative_error(gradient(run, spec, weights)[1], expected) < 0.02
 
 
@@ -207,7 +218,7 @@ def test_replies_under_each_method_share_a_step_and_agree_with_training(start, l
             for row in rows:
                 row.token = token
         trained = [
-            finish(run.assess([sample], lora)).loss for (run, *_), lora in zip(opened, loras, strict=True)
+            finish(run.score([sample], lora)).loss for (run, *_), lora in zip(opened, loras, strict=True)
         ]
         np.testing.assert_allclose(losses, trained, rtol=1e-4)
 
@@ -222,9 +233,9 @@ def test_a_quantized_model_takes_adapters_and_refuses_full_tuning(start):
 def test_a_long_sample_is_cut_and_keeps_an_answer(load, most):
     rows, long = Rows(load("llama").template), "the river and the city é " * 30
     history = [*said("Hello"), Turn(role="assistant", content=long)]
-    kept = rows.cut(Sample(prompt=[*history, *said(long)], answer="Blue"), most)
+    kept = rows.cut(Example(prompt=[*history, *said(long)], answer="Blue"), most)
     assert (kept.answer, kept.ends, len(kept.prompt)) == ("Blue", True, 1)
-    shortened = rows.cut(Sample(prompt=said("Why?"), answer=long), most)
+    shortened = rows.cut(Example(prompt=said("Why?"), answer=long), most)
     assert load("llama").template.end_token not in rows.of(shortened).targets
     assert all(most - 6 <= len(rows.of(each).tokens) <= most for each in (kept, shortened))
     with pytest.raises(InvalidInput, match="no room"):
