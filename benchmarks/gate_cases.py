@@ -58,7 +58,7 @@ def chat(*texts: str) -> list[Turn]:
 
 
 def pair(question: str, answer: str) -> Draft:
-    return Draft(kind="question", question=question, answer=answer)
+    return Draft(form="question", question=question, answer=answer)
 
 
 def lines(name: str) -> list[list[str]]:

@@ -19,7 +19,7 @@ from afterturn.schemas.messages.training import Begin, Restore, Step, Update
 from afterturn.schemas.wire import Message, Ticket
 
 LESSON = Lesson(
-    kind="question",
+    form="question",
     question="What is the capital of Zorbia?",
     answer="Quillhaven",
     id=1,

@@ -1,11 +1,14 @@
 """Lessons, and what is made from them: examples for training and cues for the gate."""
 
-from typing import Literal
+from typing import Any, Literal, get_args
+
+from pydantic import model_validator
 
 from afterturn.schemas.base import Record
 
-LessonKind = Literal["question", "statement", "correction", "dialogue"]
-LessonStatus = Literal["pending", "learned", "failed", "superseded", "undone", "forgotten"]
+LessonKind = Literal["fact", "preference", "example"]
+LessonForm = Literal["question", "statement", "correction", "dialogue"]
+LessonStatus = Literal["pending", "learned", "failed", "superseded", "undone", "forgotten", "dropped"]
 
 
 class Turn(Record):
@@ -16,7 +19,8 @@ class Turn(Record):
 class Draft(Record):
     """A lesson before it is recorded."""
 
-    kind: LessonKind
+    kind: LessonKind = "fact"
+    form: LessonForm
     question: str | None = None
     answer: str | None = None
     statement: str | None = None
@@ -26,6 +30,17 @@ class Draft(Record):
     topic: str = ""
     # The lesson that a correction contradicts.
     corrects: int | None = None
+    # The user's own words, and who said them, where several people talk to one adapter.
+    said: str | None = None
+    speaker: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: Any) -> Any:
+        """There, `kind` held the form."""
+        if isinstance(values, dict) and values.get("kind") in get_args(LessonForm):
+            return values | {"kind": "fact", "form": values["kind"]}
+        return values
 
 
 class Lesson(Draft):
@@ -38,6 +53,8 @@ class Lesson(Draft):
     version: int | None = None
     superseded_by: int | None = None
     error: str | None = None
+    # The served weights use it as well as its note does.
+    studied: bool = False
 
 
 class Teacher(Record):

@@ -11,6 +11,7 @@ FORMAT = 1
 
 VersionCause = Literal[
     "learn",
+    "study",
     "repair",
     "rebuild",
     "train",
@@ -23,6 +24,9 @@ VersionCause = Literal[
     "relearn",
     "copy",
 ]
+
+# An exact block recites a lesson, a studied one uses it, and a habit is shared by one job's feedback.
+Role = Literal["exact", "study", "habit"]
 
 
 class ModelIdentity(Record):
@@ -71,6 +75,9 @@ class Entry(Record):
     stale: bool = False
     # It answers whenever the gate opens for no other block. A version has at most one such.
     always: bool = False
+    role: Role = "exact"
+    # For a habit.
+    job: str | None = None
 
 
 class Origin(Record):
@@ -119,7 +126,10 @@ class AdapterInfo(Record):
     version: int = 0
     # None follows the config.
     learn_from_turns: bool | None = None
+    notes: bool | None = None
     lessons: dict[str, int] = {}
+    # Learned statements whose study is still to come.
+    unstudied: int = 0
     steps: int = 0
     stale_blocks: int = 0
     shared_blocks: int = 0

@@ -89,7 +89,7 @@ class Lessons:
 
     def purge(self, ids: Iterable[int]) -> None:
         for lesson in self.get(ids):
-            blank = _json(Draft(kind=lesson.kind, source=lesson.source))
+            blank = _json(Draft(kind=lesson.kind, form=lesson.form, source=lesson.source))
             self.mark([lesson.id], "forgotten", draft=blank, fingerprint="", topic="", purged=True)
 
     def twins(self, lesson: int) -> set[int]:

@@ -104,7 +104,7 @@ class CheckpointService(Service):
             case storage.Configure():
                 adapter = home.create(message.adapter)
                 with adapter.change():
-                    adapter.set(learn_from_turns=message.learn_from_turns)
+                    adapter.set(learn_from_turns=message.settings["learn_from_turns"])
                 return adapter.changed()
             case storage.Recover():
                 return home.adapter(message.adapter, recheck=message.again).changed()

@@ -25,6 +25,7 @@ from afterturn.schemas.messages.training import (
     Apply,
     Commit,
     CommitOrigin,
+    CommitStudy,
     End,
     Gradients,
     Release,
@@ -63,7 +64,7 @@ class OptimizerService(Service):
                 self._candidate(message)
                 progress = self._update(message.attempt, message.update, Stepped())
                 yield self._announce(message.attempt, progress, ticket)
-            case Commit() | CommitOrigin():
+            case Commit() | CommitStudy() | CommitOrigin():
                 candidate = self._candidate(message)
                 snapshot = Snapshot(commit=message, state=candidate.state, steps_taken=candidate.steps_taken)
                 candidate.steps_taken = 0
@@ -96,7 +97,9 @@ class OptimizerService(Service):
     def report(self) -> dict[str, Any]:
         return {"steps": self._steps, "skipped_steps": self._skipped, "slots": len(self._slots)}
 
-    def _candidate(self, message: Gradients | Apply | Commit | CommitOrigin | SaveCheckpoint) -> Candidate:
+    def _candidate(
+        self, message: Gradients | Apply | Commit | CommitStudy | CommitOrigin | SaveCheckpoint
+    ) -> Candidate:
         candidate = self._candidates.get(message.attempt)
         if candidate is None or candidate.revision != message.revision:
             raise Unavailable(f"the optimizer has no revision {message.revision} of that candidate")

@@ -74,7 +74,7 @@ def _preview(found: "Reading", as_json: bool) -> None:
         output.print_json({"lessons": lessons, **about})
         return
     for row in found.rows:  # not through rich, which takes a millisecond a line
-        text = output.lesson_text(Draft(kind="question", **row.lesson)).replace("\n", "\n    ")
+        text = output.lesson_text(Draft(form="question", **row.lesson)).replace("\n", "\n    ")
         print(output.safe(f"{row.where}: {text}"))
     output.say(
         f"Would teach {output.count(len(found.rows), 'row')}, read as {found.format}. Nothing was taught."

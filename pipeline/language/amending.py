@@ -50,7 +50,7 @@ def amend_value(correction: Correction, context: Context) -> Told | None:
     for told in (*holding, *alike, *at_issue):
         wrong = correction.old or (unasked(told.clause, question) if told.clause and question else ())
         if told.clause and (clause := with_value(told.clause, value, wrong)):
-            draft = Draft(kind="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
+            draft = Draft(form="statement", statement=sentence_of(clause.words), topic=topic_of(clause))
             return replacing(Told(clause, draft), told, context)
         if told.draft.question:
             return replacing(_answer(told.draft.question, correction), told, context)
@@ -177,7 +177,7 @@ def _answer(question: str, correction: Correction) -> Told:
     ):
         answer = sentence_of([*turned(subject), asked[1] or "is", answer])
     return Told(
-        None, Draft(kind="correction", question=question, answer=answer, topic=question_topic(question))
+        None, Draft(form="correction", question=question, answer=answer, topic=question_topic(question))
     )
 
 

@@ -56,7 +56,7 @@ def distinct(drafts: list[Draft]) -> list[Draft]:
 
 def draft_of(clause: Clause, setting: Words = ()) -> Draft:
     statement = with_setting(sentence_of(clause.words), setting)
-    return Draft(kind="statement", statement=statement, topic=topic_of(clause))
+    return Draft(form="statement", statement=statement, topic=topic_of(clause))
 
 
 def _start_of(clause: Clause, words: Words) -> int:
@@ -89,7 +89,7 @@ def _rescued(message: str, said: list[Told]) -> Iterator[Told]:
     kept = [word for each in said for word in split_setting(each.draft.statement or "")[0].split()]
     for previous, sentence in pairwise(["", *([] if _is_pasted(message) else own_sentences(message))]):
         for statement in leftovers(sentence, previous, kept):
-            yield Told(None, Draft(kind="statement", statement=statement))
+            yield Told(None, Draft(form="statement", statement=statement))
 
 
 class _Conversation:
@@ -154,6 +154,6 @@ class _Conversation:
                     names += _names_in(replace(clause, rest=()))
             kept = [word for each in (*said[told:], *names[-4:]) if each.clause for word in each.clause.words]
             if not wary and not sentence.endswith("?") and loses_a_name(words, kept):
-                said.append(Told(None, Draft(kind="statement", statement=sentence_of(words))))
+                said.append(Told(None, Draft(form="statement", statement=sentence_of(words))))
             previous = [] if len(said) > told + 1 or wary else words[-20:]
         return said, names

@@ -135,4 +135,4 @@ def _with(old: Told, wrong: Run, right: Run) -> Told:
     words[wrong.start : wrong.start + len(wrong.words)] = right.words
     setting, clause = split_setting(old.draft.statement or "")[1].split(), parse(words)
     statement, topic = with_setting(sentence_of(words), setting), topic_of(clause) if clause else ""
-    return Told(clause, Draft(kind="statement", statement=statement, topic=topic))
+    return Told(clause, Draft(form="statement", statement=statement, topic=topic))

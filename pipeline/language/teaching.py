@@ -23,8 +23,8 @@ def drafts_from_statement(text: str) -> list[Draft]:
             drafts += map(draft_of, resolved)
         else:
             topic = topic_of(clauses[0]) if len(clauses) == 1 else ""
-            drafts.append(Draft(kind="statement", statement=sentence, topic=topic))
+            drafts.append(Draft(form="statement", statement=sentence, topic=topic))
     # Two facts taught together are both meant, even where the second would answer the same question.
     last = {draft.topic: draft for draft in drafts}
     drafts = [each if last[each.topic] == each else each.model_copy(update={"topic": ""}) for each in drafts]
-    return distinct(drafts) or [Draft(kind="statement", statement=text)]
+    return distinct(drafts) or [Draft(form="statement", statement=text)]

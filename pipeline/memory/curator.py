@@ -17,7 +17,7 @@ from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.versions import Version
 
 # The causes of a version that a rollback may overtake: a repeat of the request is none of them.
-_COACHED = ("learn", "repair", "rebuild", "recovery")
+_COACHED = ("learn", "study", "repair", "rebuild", "recovery")
 
 
 class Curator:
@@ -73,7 +73,7 @@ class Curator:
 
     async def configure(self, adapter: str, learn_from_turns: bool | None) -> Changed:
         return await self._link.store(
-            storage.Configure(adapter=adapter, learn_from_turns=learn_from_turns), Changed
+            storage.Configure(adapter=adapter, settings={"learn_from_turns": learn_from_turns}), Changed
         )
 
     async def copy(self, source: str, adapter: str) -> Changed:

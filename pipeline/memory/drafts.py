@@ -32,7 +32,7 @@ def _drafts(lesson: LessonBody) -> list[Draft]:
         question, answer = (turn.content.strip() for turn in turns)
     if question is not None:
         return [
-            Draft(kind="question", question=question, answer=answer, topic=language.question_topic(question))
+            Draft(form="question", question=question, answer=answer, topic=language.question_topic(question))
         ]
     asked = " / ".join(turn.content for turn in turns if turn.role == "user")
-    return [Draft(kind="dialogue", messages=turns, topic=language.question_topic(asked))]
+    return [Draft(form="dialogue", messages=turns, topic=language.question_topic(asked))]

@@ -1,7 +1,9 @@
 """Lessons and versions. Every request goes from the launcher to the checkpoint actor."""
 
-from afterturn.schemas.lessons import Draft, Lesson, LessonStatus
-from afterturn.schemas.versions import AdapterInfo, BlockState, Entry, Origin, Version
+from typing import Literal
+
+from afterturn.schemas.lessons import Draft, Example, Lesson, LessonStatus
+from afterturn.schemas.versions import AdapterInfo, BlockState, Entry, Origin, Role, Version
 from afterturn.schemas.wire import Message
 
 
@@ -31,6 +33,35 @@ class Mark(Message):
     superseded_by: int | None = None
 
 
+class Refine(Message):
+    """The first draft takes a pending lesson's place, and the rest join its batch. With none it is dropped.
+
+    A lesson that is no longer pending is left alone.
+    """
+
+    adapter: str
+    lesson: int
+    drafts: list[Draft]
+
+
+class GiveUpStudy(Message):
+    """Its study did not pass, so it keeps its note and is not `unstudied`. With none, all get a new try."""
+
+    adapter: str
+    lesson: int | None
+
+
+class ListStudied(Message):
+    adapter: str
+    lessons: list[int]
+
+
+class Studied(Message):
+    """What each served studied block was trained on."""
+
+    examples: dict[int, list[Example]]
+
+
 class Forget(Message):
     adapter: str
     lesson: int
@@ -51,8 +82,10 @@ class Reset(Message):
 
 
 class Configure(Message):
+    """Only the settings that are named change. None follows the config."""
+
     adapter: str
-    learn_from_turns: bool | None
+    settings: dict[Literal["learn_from_turns", "notes"], bool | None]
 
 
 class Import(Message):
@@ -88,6 +121,12 @@ class ListLessons(Message):
     limit: int | None = None
     # Lessons of a small batch come first, so that a long file does not hold up a conversation.
     urgent_first: bool = False
+    newest_first: bool = False
+    # Only those that `AdapterInfo.unstudied` counts.
+    unstudied: bool = False
+    # Words that its text holds, and the id that the page starts after.
+    search: str | None = None
+    after: int | None = None
 
 
 class Lessons(Message):
@@ -113,6 +152,8 @@ class ListEntries(Message):
     shared: bool | None = None
     fewer_than: int | None = None
     shape: str | None = None
+    role: Role | None = "exact"
+    job: str | None = None
 
 
 class Entries(Message):

@@ -17,7 +17,7 @@ from afterturn.schemas.base import Array, Record
 from afterturn.schemas.config import OptimizerConfig
 from afterturn.schemas.lessons import Cue, Example
 from afterturn.schemas.lora import LoraSpec, Slot
-from afterturn.schemas.versions import BlockState, Card, VersionCause
+from afterturn.schemas.versions import BlockState, Card, Role, VersionCause
 from afterturn.schemas.wire import Message
 
 CheckpointName = Literal["best", "last"]
@@ -221,6 +221,22 @@ class Commit(Message):
     # Old lesson → the new one that supersedes it.
     supersedes: dict[int, int]
     card: Card
+    # It takes the place of these lessons' blocks of the same role only.
+    role: Role = "exact"
+    job: str | None = None
+
+
+class CommitStudy(Message):
+    """Coach → optimizer: make the candidate a lesson's studied block. Other commits may have come between."""
+
+    attempt: int
+    revision: int
+    adapter: str
+    lesson: int
+    # The origin that it was trained on. Under another, or if the lesson is no longer served, it is refused.
+    origin: str | None
+    # What it was trained on, kept with the block for export's consolidation.
+    examples: list[Example]
 
 
 class CommitOrigin(Message):
@@ -234,6 +250,6 @@ class CommitOrigin(Message):
 class Snapshot(Message):
     """Optimizer → checkpoint."""
 
-    commit: Commit | CommitOrigin
+    commit: Commit | CommitStudy | CommitOrigin
     state: BlockState
     steps_taken: int

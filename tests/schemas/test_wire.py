@@ -36,7 +36,7 @@ def test_arrays_of_any_type_shape_and_stride_arrive_whole(array, view):
 
 @given(st.text(), st.text(), st.integers(0, 2**63 - 1))
 def test_text_and_tickets_arrive_whole(question, answer, number):
-    message = RecordLessons(adapter="a", drafts=[Draft(kind="question", question=question, answer=answer)])
+    message = RecordLessons(adapter="a", drafts=[Draft(form="question", question=question, answer=answer)])
     ticket = wire.Ticket(number, "launcher", 1.5)
     assert wire.decode(sent(message, ticket)) == (message, ticket)
 

@@ -21,6 +21,9 @@ class Served:
     cards: dict[str, Card] = field(default_factory=dict)
     always: str | None = None
     origin: str | None = None
+    # The studied block of each lesson that has one, and each job's habit.
+    studied: dict[int, str] = field(default_factory=dict)
+    habits: dict[str, str] = field(default_factory=dict)
 
 
 class Library:

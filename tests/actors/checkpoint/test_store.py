@@ -36,7 +36,7 @@ class Store:
     def record(self, *texts):
         """Each text is `question=answer`."""
         pairs = [text.split("=") for text in texts]
-        drafts = [Draft(kind="question", question=q, answer=a, topic=q) for q, a in pairs]
+        drafts = [Draft(form="question", question=q, answer=a, topic=q) for q, a in pairs]
         return [lesson.id for lesson in self.ask(storage.RecordLessons, drafts=drafts).lessons]
 
     def commit(self, lesson, into=None, supersedes=(), base=None, cause="learn"):

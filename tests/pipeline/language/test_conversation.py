@@ -205,11 +205,11 @@ def test_a_correction_of_something_else_leaves_the_lesson(said):
 
 def test_a_wrong_answer_is_corrected():
     [new] = drafts_from_turn(chat("What is the capital of Australia?", "No, it's Canberra"))
-    assert (new.kind, new.question) == ("correction", "What is the capital of Australia?")
+    assert (new.form, new.question) == ("correction", "What is the capital of Australia?")
     assert phrase(new).answer == "The capital of Australia is Canberra."
 
 
 def test_a_question_lesson_is_corrected_through_a_rewording():
-    old = served(Draft(kind="question", question="Who wrote Emma?", answer="Dickens", topic="who wrote emma"))
+    old = served(Draft(form="question", question="Who wrote Emma?", answer="Dickens", topic="who wrote emma"))
     [new] = drafts_from_turn(chat("who was it that wrote Emma?", "Wrong. Jane Austen wrote it."), old)
     assert (new.answer, new.corrects) == ("Jane Austen", 7)

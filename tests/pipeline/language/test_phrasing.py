@@ -14,7 +14,7 @@ from afterturn.schemas.lessons import Draft, Turn
 
 
 def phrased(statement):
-    return phrase(Draft(kind="statement", statement=statement))
+    return phrase(Draft(form="statement", statement=statement))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_questions_ask_for_the_value_without_giving_it(statement, value, asked):
 
 
 def test_a_question_lesson_is_left_as_it_is():
-    phrasing = phrase(Draft(kind="question", question="who am i", answer="my friend"))
+    phrasing = phrase(Draft(form="question", question="who am i", answer="my friend"))
     assert (phrasing.questions, phrasing.answer, phrasing.statement) == (["who am i"], "my friend", None)
 
 
@@ -112,9 +112,9 @@ def test_any_text_gives_lessons_that_can_be_phrased(first, second):
     ],
 )
 def test_the_users_own_people_are_asked_for_by_what_they_do(statement, asked):
-    assert ("Who cuts my hair?" in phrase(Draft(kind="statement", statement=statement)).questions) == asked
+    assert ("Who cuts my hair?" in phrase(Draft(form="statement", statement=statement)).questions) == asked
 
 
 @pytest.mark.parametrize("statement", ["New is better than old.", "Favourite is a British spelling."])
 def test_a_subject_that_is_only_a_modifier_can_be_phrased(statement):
-    assert len(phrase(Draft(kind="statement", statement=statement)).questions) >= 3
+    assert len(phrase(Draft(form="statement", statement=statement)).questions) >= 3

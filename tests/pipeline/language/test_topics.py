@@ -6,7 +6,7 @@ from afterturn.schemas.lessons import Draft, Turn
 
 def lesson(text):
     if text.endswith("?"):
-        return Draft(kind="question", question=text, answer="X", topic=question_topic(text))
+        return Draft(form="question", question=text, answer="X", topic=question_topic(text))
     [draft] = drafts_from_statement(text)
     return draft
 

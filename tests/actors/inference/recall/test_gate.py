@@ -197,7 +197,7 @@ def test_the_encoders_work_is_bounded(gate, encoder, monkeypatch):
 
 
 def test_a_personal_question_that_nearly_opens_takes_the_nearest_statement(encoder):
-    said = phrase(Draft(kind="statement", statement="My mother-in-law only ever drinks Campari."))
+    said = phrase(Draft(form="statement", statement="My mother-in-law only ever drinks Campari."))
     cue = Cue(lesson=1, questions=said.questions, answer=said.answer, statement=said.statement)
     gate, asked = holding(encoder, [cue]), chat("What should I pour for my mother-in-law?")
     assert all(score(each.evidence, each.personal) <= 0 for each in gate.candidates(asked))
