@@ -12,6 +12,7 @@ from afterturn.pipeline.gateway.http import EventStream, core_of, json_response,
 from afterturn.pipeline.gateway.openai_request import ChatRequest
 from afterturn.pipeline.memory.turns import Opening
 from afterturn.schemas.api import BASE, DEFAULT_ADAPTER, adapter_name
+from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.serving import Finished, Logprob, Text
 
 router = APIRouter(prefix="/v1")
@@ -25,35 +26,43 @@ async def models(request: Request) -> Response:
     return json_response({"object": "list", "data": [_model(request, name) for name in names]})
 
 
-@router.get("/models/{name}")
+@router.get("/models/{name:path}")
 async def model(request: Request, name: str) -> Response:
-    return json_response(_model(request, adapter_name(name, allow_base=True)))
+    _adapter(request, name)
+    return json_response(_model(request, name))
 
 
 @router.post("/chat/completions")
 async def completions(request: Request) -> Response:
-    body = await read(request, ChatRequest)
-    return await respond(request, body, request.headers.get("x-afterturn-adapter", body.model))
+    return await respond(request, await read(request, ChatRequest))
 
 
-async def respond(request: Request, body: ChatRequest, adapter: str) -> Response:
-    answers = core_of(request).turns.take(body.generate(adapter_name(adapter, allow_base=True)), body.learn)
-    # Until the first token, an error can still have its own status.
-    completion = await while_connected(request, _Completion.open(adapter, answers))
+async def respond(request: Request, body: ChatRequest, model: str | None = None) -> Response:
+    completion = await begin(request, body, model)
     if body.stream:
         return EventStream(completion.chunks(body.stream_options.include_usage))
     return json_response(await while_connected(request, completion.whole()))
 
 
-class _Completion:
-    def __init__(self, adapter: str, opening: Opening, answers: Answers) -> None:
+async def begin(
+    request: Request, body: ChatRequest, model: str | None = None, id_prefix: str = "chatcmpl-"
+) -> "Completion":
+    """Starts a turn, for every route that answers. Until this returns, an error can have its own status."""
+    model = model or request.headers.get("x-afterturn-adapter", body.model)
+    adapter = _adapter(request, model)
+    answers = core_of(request).turns.take(body.generate(adapter), body.learn)
+    opening = await while_connected(request, anext(answers))
+    assert isinstance(opening, Opening)
+    return Completion(f"{id_prefix}{secrets.token_hex(12)}", model, adapter, opening, answers)
+
+
+class Completion:
+    """A reply in the chat route's form. The other routes translate `whole` or `chunks`."""
+
+    def __init__(self, reply_id: str, model: str, adapter: str, opening: Opening, answers: Answers) -> None:
         self._answers = answers
         self._started = started = opening.started
-        self._head = {
-            "id": f"chatcmpl-{secrets.token_hex(12)}",
-            "created": int(time.time()),
-            "model": adapter,
-        }
+        self._head = {"id": reply_id, "created": int(time.time()), "model": model}
         self._about = {
             "adapter": adapter,
             "version": started.version,
@@ -63,18 +72,14 @@ class _Completion:
             "learning_error": opening.problem,
         }
 
-    @classmethod
-    async def open(cls, adapter: str, answers: Answers) -> "_Completion":
-        opening = await anext(answers)
-        assert isinstance(opening, Opening)
-        return cls(adapter, opening, answers)
-
     async def whole(self) -> dict[str, Any]:
         async with aclosing(self._answers):
             *pieces, finished = [answer async for answer in self._answers]
         assert isinstance(finished, Finished)
         texts = [each for each in pieces if isinstance(each, Text)]
         message: dict[str, Any] = {"role": "assistant", "content": "".join(each.text for each in texts)}
+        if reasoning := "".join(each.reasoning for each in texts):
+            message["reasoning_content"] = reasoning
         if finished.tool_calls:
             message |= {"content": message["content"] or None, "tool_calls": _calls(finished)}
         choice = {
@@ -91,7 +96,8 @@ class _Completion:
             yield self._chunk({"role": "assistant", "content": ""}) | {"afterturn": self._about}
             async for answer in self._answers:
                 if isinstance(answer, Text):
-                    yield self._chunk({"content": answer.text}, logprobs=_logprobs([answer]))
+                    thinking = {"reasoning_content": answer.reasoning} if answer.reasoning else {}
+                    yield self._chunk({"content": answer.text} | thinking, logprobs=_logprobs([answer]))
                 elif isinstance(answer, Finished):
                     for index, call in enumerate(_calls(answer)):
                         yield self._chunk({"tool_calls": [call | {"index": index}]})
@@ -111,7 +117,19 @@ class _Completion:
             "completion_tokens": finished.tokens,
             "total_tokens": self._started.prompt_tokens + finished.tokens,
             "prompt_tokens_details": {"cached_tokens": finished.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": finished.reasoning_tokens},
         }
+
+
+def _adapter(request: Request, model: str) -> str:
+    """Clients that know only hub names send the served model's, or give an adapter's name a slash."""
+    if model == core_of(request).briefing.model.name:
+        return DEFAULT_ADAPTER
+    try:
+        # Not the last part alone, or "ann/notes" and "ben/notes" would share one memory.
+        return adapter_name(model.replace("/", ":"), allow_base=True)
+    except InvalidInput:
+        return adapter_name(model)  # refuses the name as it was written
 
 
 def _calls(finished: Finished) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Reading bodies and writing replies. All JSON is orjson's, and every error has OpenAI's shape."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from typing import Any, TypeVar
 
@@ -68,14 +68,14 @@ def error_response(error: AfterturnError) -> Response:
     return response
 
 
-async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+async def while_connected(request: Request, work: Awaitable[T]) -> T:
     """Gives up the work if the client goes away or the pipeline closes. The body must have been read."""
 
     async def disconnected() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    task = asyncio.create_task(work)
+    task = asyncio.ensure_future(work)
     ends = [asyncio.create_task(disconnected()), asyncio.create_task(core_of(request).closing.wait())]
     try:
         await asyncio.wait([task, *ends], return_when=asyncio.FIRST_COMPLETED)

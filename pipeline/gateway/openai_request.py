@@ -3,8 +3,9 @@
 from typing import Annotated, Any, Literal, Self
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from afterturn.pipeline.gateway.request_limits import MAX_MESSAGES, MAX_STOPS, MAX_TOOLS, check_schema
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.config import GateMode
 from afterturn.schemas.errors import InvalidInput
@@ -12,6 +13,18 @@ from afterturn.schemas.messages.serving import ChatTurn, Generate, Sampling, Too
 
 _Limit = Annotated[int, Field(gt=0, lt=2**31)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
+# For a field that takes one string or several. An error about a union would blame its first member.
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+_SAMPLING = {
+    "temperature",
+    "top_p",
+    "min_p",
+    "seed",
+    "stop",
+    "presence_penalty",
+    "frequency_penalty",
+    "logit_bias",
+}
 # Fields that would change the reply if they were honoured, and the values at which they do not.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "n": (1,),
@@ -23,7 +36,7 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
 }
 
 
-class _Loose(BaseModel):
+class Loose(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -36,17 +49,17 @@ class _Loose(BaseModel):
         )
 
 
-class Part(_Loose):
+class Part(Loose):
     type: str
     text: str = ""
 
 
-class Function(_Loose):
+class Function(Loose):
     name: str
     arguments: str = "{}"
 
 
-class Tool(_Loose):
+class Tool(Loose):
     """A tool's definition, a call of it, or the choice of it."""
 
     type: Literal["function"] = "function"
@@ -54,11 +67,11 @@ class Tool(_Loose):
     id: str = ""
 
 
-class Schema(_Loose):
+class Schema(Loose):
     body: Annotated[dict[str, Any], Field(alias="schema")] = {}
 
 
-class ResponseFormat(_Loose):
+class ResponseFormat(Loose):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: Schema | None = None
 
@@ -67,14 +80,16 @@ class ResponseFormat(_Loose):
             return '{"type": "object"}' if self.type == "json_object" else None
         if self.json_schema is None:
             raise InvalidInput("response_format of type json_schema needs a json_schema")
+        check_schema(self.json_schema.body, "response_format")
         return orjson.dumps(self.json_schema.body).decode()
 
 
-class ChatMessage(_Loose):
+class ChatMessage(Loose):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] | None = None
     tool_calls: list[Tool] = []
     tool_call_id: str | None = None
+    reasoning_content: str = ""
 
     @model_validator(mode="after")
     def _is_text(self) -> Self:
@@ -97,15 +112,16 @@ class ChatMessage(_Loose):
                 for call in self.tool_calls
             ],
             tool_call_id=self.tool_call_id,
+            reasoning=self.reasoning_content,
         )
 
 
-class StreamOptions(_Loose):
+class StreamOptions(Loose):
     include_usage: bool = False
 
 
-class ChatRequest(_Loose):
-    messages: Annotated[list[ChatMessage], Field(min_length=1)]
+class ChatRequest(Loose):
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=MAX_MESSAGES)]
     model: str = DEFAULT_ADAPTER
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
@@ -113,17 +129,22 @@ class ChatRequest(_Loose):
     max_completion_tokens: _Limit | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
     top_p: Annotated[float, Field(ge=0, le=1)] = 1.0
+    # vLLM's clients send -1 for no limit.
+    top_k: Annotated[int, Field(ge=-1, lt=2**31)] = 0
+    min_p: Annotated[float, Field(ge=0, le=1)] = 0.0
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None = None
-    stop: str | Annotated[list[str], Field(max_length=16)] = []
+    stop: Annotated[list[str], Field(max_length=MAX_STOPS), OneOrMore] = []
     presence_penalty: _Penalty = 0.0
     frequency_penalty: _Penalty = 0.0
     logit_bias: dict[Annotated[int, Field(ge=0, lt=2**31)], Annotated[float, Field(ge=-100, le=100)]] = {}
     logprobs: bool = False
     top_logprobs: Annotated[int, Field(ge=0, le=20)] = 0
     response_format: ResponseFormat = ResponseFormat(type="text")
-    tools: list[Tool] = []
+    tools: Annotated[list[Tool], Field(max_length=MAX_TOOLS)] = []
     tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
     parallel_tool_calls: bool = True
+    chat_template_kwargs: dict[str, Any] = {}
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
     learn: bool | None = None
     gate: GateMode = "auto"
 
@@ -133,17 +154,8 @@ class ChatRequest(_Loose):
                 raise InvalidInput(f"{name} is not supported")
         sampling = Sampling(
             max_tokens=self.max_completion_tokens or self.max_tokens,
-            stop=[self.stop] if isinstance(self.stop, str) else self.stop,
-            **self.model_dump(
-                include={
-                    "temperature",
-                    "top_p",
-                    "seed",
-                    "presence_penalty",
-                    "frequency_penalty",
-                    "logit_bias",
-                }
-            ),
+            top_k=max(self.top_k, 0),
+            **self.model_dump(include=_SAMPLING),
         )
         if self.top_logprobs and not self.logprobs:
             raise InvalidInput("top_logprobs needs logprobs: true")
@@ -154,9 +166,17 @@ class ChatRequest(_Loose):
             sampling=sampling,
             json_schema=self.response_format.as_schema(),
             tools=self._tools(),
+            template_options=self._template_options(),
             logprobs=self.top_logprobs if self.logprobs else None,
             gate=self.gate,
         )
+
+    def _template_options(self) -> str | None:
+        options: dict[str, Any] = {}
+        if self.reasoning_effort not in (None, "none", "minimal"):
+            options = {"enable_thinking": True, "reasoning_effort": self.reasoning_effort}
+        options |= self.chat_template_kwargs
+        return orjson.dumps(options).decode() if options else None
 
     def _tools(self) -> Tools | None:
         choice, names = self.tool_choice, [tool.function.name for tool in self.tools]
@@ -167,5 +187,10 @@ class ChatRequest(_Loose):
             raise InvalidInput("tool_choice asks for a tool that is not among the tools")
         if not names or choice == "none":
             return None
-        definitions = orjson.dumps([tool.model_dump(exclude_unset=True) for tool in self.tools]).decode()
+        offered: list[Any] = [
+            {"type": "function"} | tool.model_dump(exclude_unset=True) for tool in self.tools
+        ]
+        if required:
+            check_schema([each for each in offered if each["function"]["name"] in required], "tools")
+        definitions = orjson.dumps(offered).decode()
         return Tools(definitions=definitions, required=required, parallel=self.parallel_tool_calls)

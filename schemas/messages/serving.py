@@ -22,6 +22,9 @@ class Sampling(Record):
     max_tokens: int | None = None
     temperature: float = 0.0
     top_p: float = 1.0
+    # 0 keeps every token.
+    top_k: int = 0
+    min_p: float = 0.0
     seed: int | None = None
     stop: list[str] = []
     presence_penalty: float = 0.0
@@ -42,6 +45,8 @@ class ToolCall(Record):
 class ChatTurn(Turn):
     tool_calls: list[ToolCall] = []
     tool_call_id: str | None = None
+    # The chat template keeps it or drops it.
+    reasoning: str = ""
 
 
 class Tools(Record):
@@ -69,6 +74,10 @@ class Generate(Message):
     # JSON text of a schema that the reply must match.
     json_schema: str | None = None
     tools: Tools | None = None
+    # JSON text of variables for the chat template.
+    template_options: str | None = None
+    # Continue the one message as plain text, with no chat template and no recall.
+    raw: bool = False
     # Report each token's log-probability, with this many alternatives.
     logprobs: int | None = None
     # "always" forces the gate open, for the nearest lesson.
@@ -88,6 +97,8 @@ class Started(Message):
 
 class Text(Message):
     text: str
+    # Thinking, which is no part of the answer.
+    reasoning: str = ""
     logprobs: list[Logprob] = []
 
 
@@ -95,6 +106,7 @@ class Finished(Message):
     reason: FinishReason
     tokens: int
     cached_tokens: int
+    reasoning_tokens: int = 0
     tool_calls: list[ToolCall] = []
 
 
@@ -117,6 +129,18 @@ class Routed(Message):
     lesson: int | None
     # The nearest lessons and their cosines, whether or not the gate would open for them.
     nearest: list[tuple[int, float]]
+
+
+class Embed(Message):
+    """Launcher → inference. Answered with `Embedded`."""
+
+    texts: list[str]
+
+
+class Embedded(Message):
+    # A unit vector for each text.
+    vectors: Array
+    tokens: int
 
 
 class Describe(Message):

@@ -1,7 +1,6 @@
 """The jobs that answer: Generate and Route."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoding
@@ -11,7 +10,6 @@ from afterturn.actors.inference.recall.library import Library, Served
 from afterturn.actors.inference.serving.writer import Writer
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.config import LimitsConfig
-from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Generate, Route, Routed, Started
 from afterturn.schemas.wire import Ticket
@@ -25,8 +23,8 @@ class Replies:
 
     def generate(self, request: Generate, ticket: Ticket | None, candidate: Lora | None = None) -> Work[None]:
         base = self._base
-        writer = Writer(request, base.template, base.vocabulary)
-        prompt = self._prompt(request.messages, writer.tools)
+        writer = Writer(request, base)
+        prompt = writer.prompt(request.messages)
         served = yield from self._library.served(request.adapter, request.version)
         lesson = _lesson(served, request)
         block = served.always if lesson is None else served.block_of[lesson]
@@ -58,23 +56,10 @@ class Replies:
         nearest = gate.nearest(_asked(request.messages), request.neighbours) if request.neighbours else []
         yield reply(ticket, Routed(lesson=gate.route(request.messages), nearest=nearest))
 
-    def _prompt(self, messages: Sequence[Turn], tools: list[Any] | None) -> list[int]:
-        context = self._base.context
-        # No token is this long, so a huge message is refused without the wait for the tokenizer.
-        hopeless = sum(len(turn.content) for turn in messages) > 64 * context
-        prompt = [] if hopeless else self._base.template.prompt(messages, tools)
-        if hopeless or len(prompt) >= context:
-            size = f"{len(prompt)} tokens" if prompt else "far too"
-            raise InvalidInput(
-                f"the conversation is {size} long: the model's context length is {context} tokens"
-            )
-        return prompt
-
 
 def _lesson(served: Served, request: Generate) -> int | None:
-    if (
-        request.messages[-1].role == "tool"
-    ):  # the model is reading a result, and nobody has asked anything new
+    # After a tool's result nobody has asked anything new.
+    if request.raw or request.messages[-1].role == "tool":
         return None
     lesson = served.gate.route(request.messages)
     if lesson is None and request.gate == "always":

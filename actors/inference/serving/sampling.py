@@ -9,6 +9,9 @@ from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.serving import Sampling
 
+# A share of the likeliest token's probability.
+_NEGLIGIBLE = 1e-13
+
 
 class Sampler:
     """Has its own generator, so a seeded reply does not depend on what else is being served."""
@@ -56,7 +59,9 @@ class Sampler:
 
     def _draw(self, logits: Array) -> int:
         scaled = (logits.astype(np.float64) - logits.max()) / self._settings.temperature
-        tokens = np.flatnonzero(scaled > -30)
+        tokens = np.flatnonzero(scaled >= np.log(max(self._settings.min_p, _NEGLIGIBLE)))
+        if 0 < (count := self._settings.top_k) < len(tokens):
+            tokens = np.sort(tokens[np.argpartition(-scaled[tokens], count)[:count]])
         shares = np.exp(log_softmax(scaled[tokens]))
         if self._settings.top_p < 1:
             order = np.argsort(-shares, kind="stable")

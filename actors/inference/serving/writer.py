@@ -1,23 +1,24 @@
 """From logits to a reply's messages: constraints, sampling, text, log-probabilities and tool calls."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.loss import log_softmax
-from afterturn.actors.inference.model.template import Template
-from afterturn.actors.inference.model.vocabulary import Vocabulary
 from afterturn.actors.inference.serving.sampling import Sampler
 from afterturn.actors.inference.serving.text import TextStream
 from afterturn.actors.inference.serving.tool_calls import ToolCalls
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Finished, FinishReason, Generate, Logprob, Text
 
 
 class Writer:
-    def __init__(self, request: Generate, template: Template, vocabulary: Vocabulary) -> None:
+    def __init__(self, request: Generate, base: BaseModel) -> None:
+        template, vocabulary = base.template, base.vocabulary
+        self._base = base
         self.tokens: list[int] = []
         self.ended = False
         self._stop_tokens = template.stop_tokens
@@ -32,9 +33,18 @@ class Writer:
         self._constraint = vocabulary.constraint(schema) if schema else None
         self._logprobs: list[Logprob] = []
 
-    @property
-    def tools(self) -> list[Any] | None:
-        return self._calls.definitions if self._calls else None
+    def prompt(self, messages: Sequence[Turn]) -> list[int]:
+        """The tokens that the reply will follow, given the request's messages and any notes among them."""
+        context, tools = self._base.context, self._calls.definitions if self._calls else None
+        # No token is this long, so a huge message is refused without the wait for the tokenizer.
+        hopeless = sum(len(turn.content) for turn in messages) > 64 * context
+        prompt = [] if hopeless else self._base.template.prompt(messages, tools)
+        if hopeless or len(prompt) >= context:
+            size = f"{len(prompt)} tokens" if prompt else "far too"
+            raise InvalidInput(
+                f"the conversation is {size} long: the model's context length is {context} tokens"
+            )
+        return prompt
 
     def write(self, logits: Array) -> Text | None:
         """Chooses the next token, and returns any text that is now certain."""

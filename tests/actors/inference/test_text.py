@@ -30,6 +30,9 @@ def test_the_pieces_add_up_to_the_text_before_the_stop(text, stop):
         ({"temperature": 1}, [0.3, 0.6, 0.1]),
         ({"temperature": 0.5}, [9 / 46, 36 / 46, 1 / 46]),
         ({"temperature": 1, "top_p": 0.8}, [1 / 3, 2 / 3, 0]),
+        ({"temperature": 1, "top_k": 2}, [1 / 3, 2 / 3, 0]),
+        ({"temperature": 1, "min_p": 0.4}, [1 / 3, 2 / 3, 0]),
+        ({"temperature": 1, "min_p": 1}, [0, 1, 0]),
         ({"temperature": 0, "logit_bias": {2: 5}}, [0, 0, 1]),
     ],
 )
