@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from afterturn.pipeline.client.adapter import Adapter
@@ -42,6 +42,7 @@ class Pipeline:
         port: int | None = None,
         host: str = "127.0.0.1",
         api_key: str | None = None,
+        allow_origins: Sequence[str] = (),
         ray_address: str | None = None,
         dashboard: bool = False,
         relearn: bool = False,
@@ -58,6 +59,7 @@ class Pipeline:
             "model": model and str(model),
         }
         asked |= {"port": port, "host": host, "api_key": api_key, "ray_address": ray_address}
+        asked["allow_origins"] = [allow_origins] if isinstance(allow_origins, str) else allow_origins
         options = validated(Options, asked | {"dashboard": dashboard, "relearn": relearn}, "launch")
         from afterturn.pipeline.launcher.launcher import Launcher  # a plain client needs none of it
 

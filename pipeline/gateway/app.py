@@ -5,7 +5,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from afterturn.pipeline.gateway import adapters, chat, exports, jit_lora, monitoring, runs, trainers
+from afterturn.pipeline.gateway import (
+    adapters,
+    chat,
+    exports,
+    files,
+    jit_lora,
+    markdown,
+    monitoring,
+    page,
+    runs,
+    trainers,
+)
 from afterturn.pipeline.gateway.core import Core
 from afterturn.pipeline.gateway.http import error_body, error_response, json_response
 from afterturn.schemas.errors import AfterturnError, InvalidInput, NotFound
@@ -14,7 +25,7 @@ from afterturn.schemas.errors import AfterturnError, InvalidInput, NotFound
 def build_app(core: Core) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)  # its docs page would load scripts from a CDN
     app.state.core = core
-    for module in (chat, adapters, exports, trainers, runs, monitoring, jit_lora):
+    for module in (chat, adapters, exports, trainers, runs, monitoring, jit_lora, files, markdown, page):
         app.include_router(module.router)
     for kind in (AfterturnError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)

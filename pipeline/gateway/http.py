@@ -25,7 +25,7 @@ def core_of(request: Request) -> Core:
     return core
 
 
-async def read(request: Request, kind: type[B]) -> B:
+async def read_bytes(request: Request) -> bytes:
     megabytes = core_of(request).briefing.config.limits.request_megabytes
     too_large = TooLarge(f"the request is over {megabytes} MB: split it, or raise limits.request_megabytes")
     data = bytearray()
@@ -35,6 +35,11 @@ async def read(request: Request, kind: type[B]) -> B:
         data += chunk
         if len(data) > megabytes * 2**20:
             raise too_large
+    return bytes(data)
+
+
+async def read(request: Request, kind: type[B]) -> B:
+    data = await read_bytes(request)
     try:
         values = orjson.loads(data or b"{}")
     except orjson.JSONDecodeError as error:

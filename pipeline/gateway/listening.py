@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import uvicorn
@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 
 from afterturn.pipeline.gateway.app import build_app
 from afterturn.pipeline.gateway.core import Core
-from afterturn.pipeline.gateway.guard import Guard, is_loopback
+from afterturn.pipeline.gateway.guard import guarded, is_loopback
 from afterturn.schemas.errors import Conflict, InvalidInput
 
 # Longer than clients keep an idle connection, so that none is closed just as it is used again.
@@ -44,11 +44,11 @@ def url(listener: socket.socket) -> str:
 
 @asynccontextmanager
 async def serve(
-    core: Core, path: str, public: socket.socket | None, api_key: str | None
+    core: Core, path: str, public: socket.socket | None, api_key: str | None, origins: Sequence[str]
 ) -> AsyncIterator[None]:
     app, private = build_app(core), socket.socket(socket.AF_UNIX)
     private.bind(path)
-    servers = {_server(app): private} | ({_server(Guard(app, api_key)): public} if public else {})
+    servers = {_server(app): private} | ({_server(guarded(app, api_key, origins)): public} if public else {})
     tasks = [asyncio.create_task(server.serve([listener])) for server, listener in servers.items()]
     try:
         while not all(server.started for server in servers) and not any(task.done() for task in tasks):

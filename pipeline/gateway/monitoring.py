@@ -32,6 +32,11 @@ async def metrics(request: Request) -> Response:
     return Response(core.metrics.text(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
+@router.get("/v1/curves")
+async def curves(request: Request) -> Response:
+    return json_response({name: list(points) for name, points in core_of(request).metrics.curves.items()})
+
+
 @router.put("/v1/learning_rate")
 async def set_learning_rate(request: Request) -> Response:
     body = await read(request, LearningRateBody)

@@ -1,4 +1,4 @@
-"""Classifying, and the private routes by which a client plans a run and follows it."""
+"""Classifying, the list of runs, and the private routes by which a client plans a run and follows it."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -10,7 +10,9 @@ from pydantic import Field, model_validator
 from afterturn.actors import hub
 from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, while_connected
 from afterturn.pipeline.training.runs.handover import Advance, Items, Opening
+from afterturn.pipeline.training.runs.progress import Progress
 from afterturn.pipeline.training.runs.scores import chosen
+from afterturn.pipeline.training.runs.summary import RunSummary, figures
 from afterturn.schemas.api import Body, Words, adapter_name
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages import runs
@@ -53,6 +55,19 @@ async def classify(request: Request, name: str) -> Response:
         for row in found.probabilities
     ]
     return json_response({"task": found.head.name, "version": version, "results": results})
+
+
+@router.get("/v1/runs")
+async def list_runs(request: Request) -> Response:
+    """Those since the launch. An adapter that is named, and has had none since, gives its checkpoint's."""
+    core, name = core_of(request), request.query_params.get("adapter")
+    found = [each for each in core.runs.summaries() if name in (None, each.adapter)]
+    if name is not None and not found and adapter_name(name) in core.ledger.adapters:
+        stored = await core.link.store(runs.ListCheckpoints(adapter=name), runs.Checkpoints)
+        if last := stored.notes.get("last"):
+            progress = await asyncio.to_thread(Progress.model_validate_json, last)
+            found = [RunSummary(adapter=name, status="saved", **figures(progress))]
+    return json_response({"runs": found})
 
 
 @router.post("/_runs/survey")
@@ -98,7 +113,7 @@ async def add_items(request: Request, number: int) -> Response:
 
 @router.post("/_runs/{number:int}/news")
 async def news(request: Request, number: int) -> Response:
-    body, run = await read(request, Advance), core_of(request).runs[number].run
+    body, run = await read(request, Advance), core_of(request).runs[number]
     return json_response({"news": (await while_connected(request, run.advance(body))).model_dump_json()})
 
 

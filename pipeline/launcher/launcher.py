@@ -19,7 +19,7 @@ from afterturn.actors import hub
 from afterturn.actors.checkpoint.database import stored_model
 from afterturn.actors.checkpoint.home import refuse_other_model
 from afterturn.actors.runtime.mailbox import Mailbox, new_keys
-from afterturn.pipeline.gateway import listening
+from afterturn.pipeline.gateway import guard, listening
 from afterturn.pipeline.gateway.core import Core
 from afterturn.pipeline.launcher.cluster import Cluster
 from afterturn.pipeline.launcher.crew import Crew, actor_names
@@ -65,6 +65,7 @@ class Launcher:
         options, cleanup = self._options, self._cleanup
         if options.port is not None:
             listening.check_host(options.host, options.api_key)
+        self._origins = guard.allowed_origins(options.allow_origins, options.api_key)
         lock = HomeLock(Path(options.home))
         cleanup.callback(lock.release)
         public = (
@@ -157,7 +158,7 @@ class Launcher:
         supervising = asyncio.create_task(crew.supervise())
         core = self.core = await Core.assemble(briefing, link, addresses)
         coaching = asyncio.create_task(core.coach.run())
-        async with listening.serve(core, self.socket_path, public, self._options.api_key):
+        async with listening.serve(core, self.socket_path, public, self._options.api_key, self._origins):
             ready.set_result(None)
             try:
                 while True:

@@ -14,5 +14,7 @@ class Options(Record):
     port: int | None = None
     host: str = "127.0.0.1"
     api_key: str | None = None
+    # Web pages that may use the port, beside its own.
+    allow_origins: list[str] = []
     ray_address: str | None = None
     dashboard: bool = False

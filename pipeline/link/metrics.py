@@ -1,5 +1,7 @@
 """Every figure goes to `/metrics` and, where Ray collects any, to Ray's metrics under the same name."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,6 +12,7 @@ from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.messages.training import Stepped
 
 _SECONDS = [0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 120.0]
+_CURVE_POINTS = 500
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Metrics:
     def __init__(self, to_ray: bool) -> None:
         # The newest value of each, for `status`. Counters are summed.
         self.latest: dict[str, float] = {}
+        # The newest values of these, each with its time, for whoever draws a curve.
+        self.curves: dict[str, deque[tuple[float, float]]] = {
+            name: deque(maxlen=_CURVE_POINTS) for name in ("loss", "learn_seconds")
+        }
         self._registry = prometheus.CollectorRegistry()
         self._writers = {name: [self._own(name, metric)] for name, metric in _METRICS.items()}
         for name, metric in _METRICS.items() if to_ray else []:
@@ -50,6 +57,8 @@ class Metrics:
     def record(self, name: str, value: float = 1.0, label: str | None = None) -> None:
         key = f"{name}.{label}" if label else name
         self.latest[key] = value + (self.latest.get(key, 0) if _METRICS[name].kind == "Counter" else 0)
+        if name in self.curves:
+            self.curves[name].append((time.time(), value))
         for write in self._writers[name]:
             write(value, label)
 

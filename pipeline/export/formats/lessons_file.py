@@ -11,9 +11,10 @@ FILE = "lessons.jsonl"
 
 
 def write(folder: Path, lessons: Sequence[Lesson]) -> None:
-    with (folder / FILE).open("wb") as file:
-        for lesson in lessons:
-            record = lesson.model_dump(
-                include={"question", "answer", "statement", "messages"}, exclude_none=True
-            )
-            file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+    (folder / FILE).write_bytes(encode(lessons))
+
+
+def encode(lessons: Sequence[Lesson]) -> bytes:
+    fields = {"question", "answer", "statement", "messages"}
+    records = (lesson.model_dump(include=fields, exclude_none=True) for lesson in lessons)
+    return b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
