@@ -34,6 +34,7 @@ from afterturn.schemas.messages.serving import (
     Describe,
     Description,
     Erase,
+    Explain,
     GateContents,
     Generate,
     Route,
@@ -75,6 +76,8 @@ class InferenceService(Service):
                 scheduler.add(sample, ticket, is_reply=True)
             case Generate():
                 scheduler.add(self._replies.generate(message, ticket), ticket, is_reply=True)
+            case Explain():
+                scheduler.add(self._replies.explain(message, ticket), ticket, is_reply=True)
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
             case Describe():

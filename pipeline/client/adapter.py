@@ -23,7 +23,7 @@ Messages = Sequence[Mapping[str, Any]]
 
 _CHAT = "/v1/chat/completions"
 _CHAT_OPTIONS = {
-    *("learn", "gate", "max_tokens", "temperature", "top_p", "seed", "stop"),
+    *("learn", "gate", "notes", "max_tokens", "temperature", "top_p", "seed", "stop"),
     *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
 }
 _POLL_SECONDS = 30.0

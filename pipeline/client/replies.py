@@ -1,12 +1,13 @@
 """A reply, whole or as it is written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from afterturn.pipeline.client.transport import Stream
 from afterturn.schemas.errors import Unavailable
 from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.recall import Recalled
 
 
 @dataclass(frozen=True)
@@ -14,10 +15,10 @@ class Reply:
     text: str
     # "stop", or "length" if a limit cut it short.
     finish_reason: str
-    # The version that answered, and whether its weights were applied: if not, this is the base model.
+    # The version that answered, and whether its weights were applied.
     version: int
     applied: bool
-    # The lesson that the gate opened for.
+    # The first of `recalled`.
     lesson: int | None
     # What the turn taught. These are durable, and are learned in the background.
     lessons: list[Lesson]
@@ -25,6 +26,8 @@ class Reply:
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int
+    # The lessons that it used, best first: {"lesson": its id, "from": "weights" or "note"}.
+    recalled: list[Recalled] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self.text
@@ -42,6 +45,7 @@ def reply_from(text: str, reason: str, about: dict[str, Any], usage: dict[str, A
         prompt_tokens=usage["prompt_tokens"],
         completion_tokens=usage["completion_tokens"],
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
+        recalled=about.get("recalled", []),
     )
 
 

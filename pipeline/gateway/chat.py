@@ -68,6 +68,7 @@ class Completion:
             "version": started.version,
             "applied": started.applied,
             "lesson": started.lesson,
+            "recalled": started.recalled,
             "lessons": opening.lessons,
             "learning_error": opening.problem,
         }

@@ -147,6 +147,7 @@ class ChatRequest(Loose):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
     learn: bool | None = None
     gate: GateMode = "auto"
+    notes: bool | None = None
 
     def generate(self, adapter: str) -> Generate:
         for name, value in (self.model_extra or {}).items():
@@ -169,6 +170,7 @@ class ChatRequest(Loose):
             template_options=self._template_options(),
             logprobs=self.top_logprobs if self.logprobs else None,
             gate=self.gate,
+            notes=self.notes,
         )
 
     def _template_options(self) -> str | None:

@@ -12,6 +12,7 @@ from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.memory.curator import Curator
+from afterturn.pipeline.memory.recalling import as_of_now
 from afterturn.schemas.api import BASE
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, Busy, Damaged, Unavailable
@@ -67,7 +68,7 @@ class Turns:
         """Tries again for as long as the caller has seen nothing, which is why `Started` is held back."""
         began = time.monotonic()
         for tries_left in reversed(range(_TRIES)):
-            request = request.model_copy(update={"version": self._ledger.info(request.adapter).version})
+            request = await as_of_now(request, self._ledger)
             started, first = None, None
             try:
                 async with aclosing(self._link.stream([await self._link.replica()], request)) as answers:

@@ -10,8 +10,9 @@ from typing import Literal
 
 from afterturn.schemas.base import Array, Record
 from afterturn.schemas.config import GateMode
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import Cue, Turn
 from afterturn.schemas.lora import LoraSpec, Site, Slot
+from afterturn.schemas.recall import Recall, Recalled
 from afterturn.schemas.versions import Card, Entry
 from afterturn.schemas.wire import Message
 
@@ -82,17 +83,28 @@ class Generate(Message):
     logprobs: int | None = None
     # "always" forces the gate open, for the nearest lesson.
     gate: GateMode = "auto"
+    # False answers from weights alone. The launcher puts the adapter's setting in place of None.
+    notes: bool | None = None
+    # False uses no lesson at all.
+    recall: bool = True
+    # The newest lessons that the version lacks, and those of the version that they will supersede.
+    pending: list[Cue] = []
+    replaced: list[int] = []
     # Answer with this candidate alone, on the replica that trains it.
     attempt: int | None = None
 
 
 class Started(Message):
-    """`lesson` is the one that opened the gate. With nothing `applied`, the base model answers."""
+    """With no weights `applied`, the base model answers, though it may have been given notes."""
 
     version: int
     applied: bool
-    lesson: int | None
+    recalled: list[Recalled]
     prompt_tokens: int
+
+    @property
+    def lesson(self) -> int | None:
+        return self.recalled[0]["lesson"] if self.recalled else None
 
 
 class Text(Message):
@@ -126,9 +138,21 @@ class Route(Message):
 
 
 class Routed(Message):
+    # The best lesson for the conversation. It is not looked for when neighbours are asked for.
     lesson: int | None
     # The nearest lessons and their cosines, whether or not the gate would open for them.
     nearest: list[tuple[int, float]]
+
+
+class Explain(Message):
+    """Launcher → inference: which lessons would this reply use, and how? Answered with `Explained`."""
+
+    request: Generate
+
+
+class Explained(Message):
+    recall: Recall
+    recalled: list[Recalled]
 
 
 class Embed(Message):

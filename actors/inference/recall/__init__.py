@@ -1,4 +1,4 @@
-"""The gate: which lesson, if any, a message asks about. Needs no MLX."""
+"""Recall: which lessons a message needs. Needs no MLX."""
 
 from afterturn.actors.inference.recall.encoder import Encoder
 from afterturn.actors.inference.recall.gate import Gate

@@ -1,22 +1,47 @@
 """A BERT sentence encoder with mean pooling, in numpy: MLX's `exp` and `erf` are scalar on a CPU."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import orjson
-from safetensors.numpy import load_file
+from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from afterturn.actors import hub
-from afterturn.actors.inference.recall.vocabulary import Vocabulary
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 
-_MAX_TOKENS = 128
-_MAX_CHARACTERS = 16 * _MAX_TOKENS  # the tokenizer reads all of a text before it truncates
-_REMEMBERED_TEXTS = 4096
+MAX_TOKENS = 128
+_MAX_CHARACTERS = 16 * MAX_TOKENS  # the tokenizer reads all of a text before it truncates
+_BATCH_TOKENS = 256
+_CACHE_BYTES = 32 * 2**20
+_TABLE = "embeddings.word_embeddings.weight"
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """One text. `middle` and `last` have a row for each token, the two special ones included."""
+
+    tokens: list[int]
+    # Where each token lies in the text, and whether the text had more tokens than were read.
+    offsets: list[tuple[int, int]]
+    truncated: bool
+    middle: Array
+    last: Array
+
+    @property
+    def vector(self) -> Array:
+        return unit(self.last.mean(axis=0))
+
+    @property
+    def features(self) -> Array:
+        """For a classifier: the middle layer keeps the grammar that the last one drops."""
+        return np.concatenate([unit(self.middle.mean(axis=0)), self.vector])
 
 
 class Encoder:
@@ -30,58 +55,104 @@ class Encoder:
         self._layers: int = settings["num_hidden_layers"]
         self._heads: int = settings["num_attention_heads"]
         self._epsilon: float = settings.get("layer_norm_eps", 1e-12)
-        stored = load_file(folder / "model.safetensors")
-        self._weights = {key.removeprefix("bert."): value.astype(np.float32) for key, value in stored.items()}
+        path = folder / "model.safetensors"
+        with safe_open(path, "numpy") as stored:
+            keys = {key.removeprefix("bert."): key for key in stored.keys()}  # noqa: SIM118
+            table = keys.pop(_TABLE)
+            self._weights = {name: stored.get_tensor(key).astype(np.float32) for name, key in keys.items()}
+        # The table is four fifths of a multilingual model, and few of its rows are used: it stays mapped.
+        self._table = safe_open(path, "numpy").get_slice(table)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._known: Lru[str, Array] = Lru(_REMEMBERED_TEXTS)
-        self.vocabulary = Vocabulary(self._tokenizer, self._weights["embeddings.word_embeddings.weight"])
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._known: Lru[str, Encoding] = Lru(_CACHE_BYTES)
+
+    def read(self, texts: Sequence[str]) -> list[Encoding]:
+        """Takes about half a millisecond a token. A job that has many texts should yield between calls."""
+        texts = [text[:_MAX_CHARACTERS] for text in texts]
+        found = {text: self._known[text] for text in texts if text in self._known}
+        for batch in self._batches([text for text in dict.fromkeys(texts) if text not in found]):
+            middle, last = self._forward([each.ids for each in batch.values()])
+            for (text, each), *states in zip(batch.items(), middle, last, strict=True):
+                encoding = Encoding(each.ids, each.offsets, bool(each.overflowing), *map(np.copy, states))
+                found[text] = self._known.put(text, encoding, 2 * encoding.last.nbytes)
+        return [found[text] for text in texts]
 
     def encode(self, texts: Sequence[str]) -> Array:
         """A unit vector for each text."""
-        vectors = np.empty((len(texts), self.width), np.float32)
-        for row, text in enumerate(each[:_MAX_CHARACTERS] for each in texts):
-            vectors[row] = (
-                self._known[text] if text in self._known else self._known.put(text, self._one(text))
-            )
-        return vectors
+        return np.array([each.vector for each in self.read(texts)], np.float32).reshape(-1, self.width)
+
+    def features(self, texts: Sequence[str]) -> Array:
+        """`Encoding.features` of each text."""
+        return np.array([each.features for each in self.read(texts)], np.float32).reshape(-1, 2 * self.width)
 
     def clear(self) -> None:
         self._known.clear()
-        self.vocabulary.clear()
 
-    def _one(self, text: str) -> Array:
-        tokens, weights = self._tokenizer.encode(text).ids, self._weights
-        states = weights["embeddings.word_embeddings.weight"][tokens]
-        states += weights["embeddings.position_embeddings.weight"][: len(tokens)]
+    def _batches(self, texts: list[str]) -> Iterator[dict[str, Any]]:
+        batch, size = dict[str, Any](), 0
+        for text in texts:
+            batch[text] = self._tokenizer.encode(text)
+            size += len(batch[text])
+            if size >= _BATCH_TOKENS:
+                yield batch
+                batch, size = {}, 0
+        if batch:
+            yield batch
+
+    def _forward(self, rows: list[list[int]]) -> tuple[list[Array], list[Array]]:
+        """The texts lie end to end, unpadded, so that each weight is read once for all of them."""
+        weights, ends = self._weights, list(itertools.accumulate(map(len, rows)))[:-1]
+        states = np.concatenate([self._table[token : token + 1] for row in rows for token in row], dtype="f4")
+        places = [place for row in rows for place in range(len(row))]
+        states += weights["embeddings.position_embeddings.weight"][places]
         states = self._norm("embeddings", states + weights["embeddings.token_type_embeddings.weight"][0])
-        for layer in (f"encoder.layer.{index}" for index in range(self._layers)):
-            attended = self._linear(f"{layer}.attention.output.dense", self._attend(layer, states))
+        middle = states
+        for index in range(self._layers):
+            layer = f"encoder.layer.{index}"
+            attended = self._linear(f"{layer}.attention.output.dense", self._attend(layer, states, ends))
             states = self._norm(f"{layer}.attention.output", states + attended)
             inner = _gelu(self._linear(f"{layer}.intermediate.dense", states))
             states = self._norm(f"{layer}.output", states + self._linear(f"{layer}.output.dense", inner))
-        mean: Array = states.mean(axis=0)
-        return mean / np.linalg.norm(mean)
+            middle = states if index < self._layers // 2 else middle
+        return np.split(middle, ends), np.split(states, ends)
 
-    def _attend(self, layer: str, states: Array) -> Array:
-        queries, keys, values = (
+    def _attend(self, layer: str, states: Array, ends: list[int]) -> Array:
+        parts = (
             self._linear(f"{layer}.attention.self.{part}", states).reshape(len(states), self._heads, -1)
             for part in ("query", "key", "value")
         )
-        scores = queries.transpose(1, 0, 2) @ keys.transpose(1, 2, 0) / math.sqrt(keys.shape[-1])
-        scores = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        mixed: Array = scores @ values.transpose(1, 0, 2) / scores.sum(axis=-1, keepdims=True)
-        return mixed.transpose(1, 0, 2).reshape(states.shape)
+        mixed = []
+        for queries, keys, values in zip(*(np.split(part, ends) for part in parts), strict=True):
+            scores = queries.transpose(1, 0, 2) @ keys.transpose(1, 2, 0) / math.sqrt(keys.shape[-1])
+            scores = np.exp(scores - scores.max(axis=-1, keepdims=True))
+            mixed.append(scores @ values.transpose(1, 0, 2) / scores.sum(axis=-1, keepdims=True))
+        return np.concatenate(mixed, axis=1).transpose(1, 0, 2).reshape(states.shape)
 
     def _linear(self, name: str, x: Array) -> Array:
-        return (self._weights[f"{name}.weight"] @ x.T).T + self._weights[f"{name}.bias"]
+        y: Array = x @ self._weights[f"{name}.weight"].T
+        y += self._weights[f"{name}.bias"]
+        return y
 
     def _norm(self, name: str, x: Array) -> Array:
-        scaled = (x - x.mean(axis=-1, keepdims=True)) / np.sqrt(x.var(axis=-1, keepdims=True) + self._epsilon)
-        return scaled * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]
+        x -= x.mean(axis=-1, keepdims=True)
+        x /= np.sqrt(np.einsum("ij,ij->i", x, x)[:, None] / x.shape[-1] + self._epsilon)
+        return x * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]
+
+
+def unit(x: Array) -> Array:
+    scaled: Array = x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-9)
+    return scaled
 
 
 def _gelu(x: Array) -> Array:
-    """The tanh form, since numpy has no `erf`. It moves a cosine by about 1e-4."""
-    return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    """The tanh form, since numpy has no `erf`. It moves a cosine by about 1e-4. In place, for speed."""
+    y = x * x
+    y *= 0.044715 * math.sqrt(2 / math.pi)
+    y += math.sqrt(2 / math.pi)
+    y *= x
+    np.tanh(y, out=y)
+    y += 1
+    y *= x
+    y *= 0.5
+    return y

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from afterturn.actors.inference.recall.words import spellings, stem, words
+from afterturn.actors.inference.recall.text import spellings, words
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
@@ -54,7 +54,7 @@ class _Shelf:
     def by_stem(self) -> dict[str, list[int]]:
         found = defaultdict(list)
         for lesson, entry in self.entries.items():
-            for root in {stem(word) for word in entry.words}:
+            for root in entry.words:
                 found[root].append(lesson)
         return dict(found)
 

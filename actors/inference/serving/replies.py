@@ -1,18 +1,23 @@
-"""The jobs that answer: Generate and Route."""
+"""The jobs that answer: Generate, Explain and Route."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoding
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Work
-from afterturn.actors.inference.recall.library import Library, Served
+from afterturn.actors.inference.recall.library import Library
+from afterturn.actors.inference.serving.choice import Choice, choose
 from afterturn.actors.inference.serving.writer import Writer
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.config import LimitsConfig
-from afterturn.schemas.lessons import Turn
-from afterturn.schemas.messages.serving import Generate, Route, Routed, Started
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.messages.serving import Explain, Explained, Generate, Route, Routed, Started
+from afterturn.schemas.recall import asked, with_notes
 from afterturn.schemas.wire import Ticket
+
+# Notes leave at least this many tokens of the context to the reply.
+_ROOM_TO_REPLY = 64
 
 
 class Replies:
@@ -26,19 +31,20 @@ class Replies:
         writer = Writer(request, base)
         prompt = writer.prompt(request.messages)
         served = yield from self._library.served(request.adapter, request.version)
-        lesson = _lesson(served, request)
-        block = served.always if lesson is None else served.block_of[lesson]
-        loras = yield from self._library.loras(request.adapter, served.origin, block)
+        choice = yield from choose(served, request, self._library.encoder)
+        prompt = self._with_notes(writer, request, choice, prompt)
+        blocks = dict.fromkeys(choice.blocks.values()) or [served.always]
+        loras = yield from self._library.loras(request.adapter, served.origin, *blocks)
         loras = [candidate] if candidate else loras
         started = Started(
-            version=served.version, applied=bool(loras), lesson=lesson, prompt_tokens=len(prompt)
+            version=served.version, applied=bool(loras), recalled=choice.recalled, prompt_tokens=len(prompt)
         )
         yield reply(ticket, started)
 
         on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
         cache, cached = yield from base.prefixes.fill(prompt[:-1], on_prompt)
         # A taught answer is never cut by the default limit.
-        default = max(self._limits.reply_tokens, self._limits.lesson_tokens if lesson else 0)
+        default = max(self._limits.reply_tokens, self._limits.lesson_tokens if choice.exact else 0)
         limit = min(request.sampling.max_tokens or default, base.context - len(prompt))
         row = Decoding(prompt[-1], cache, loras)
         while len(writer.tokens) < limit and not writer.ended:
@@ -51,21 +57,28 @@ class Replies:
         if loras == on_prompt:  # else the reply's keys and values are not those of the next prompt
             base.prefixes.keep([*prompt, *writer.tokens[:-1]], loras, base.decoder.final_cache(row))
 
+    def explain(self, explain: Explain, ticket: Ticket | None) -> Work[None]:
+        request = explain.request
+        served = yield from self._library.served(request.adapter, request.version)
+        choice = yield from choose(served, request, self._library.encoder)
+        yield reply(ticket, Explained(recall=choice.recall, recalled=choice.recalled))
+
     def route(self, request: Route, ticket: Ticket | None) -> Work[None]:
         gate = (yield from self._library.served(request.adapter, request.version)).gate
-        nearest = gate.nearest(_asked(request.messages), request.neighbours) if request.neighbours else []
-        yield reply(ticket, Routed(lesson=gate.route(request.messages), nearest=nearest))
+        if request.neighbours:
+            yield reply(
+                ticket, Routed(lesson=None, nearest=gate.nearest(asked(request.messages), request.neighbours))
+            )
+        else:
+            yield reply(ticket, Routed(lesson=(yield from gate.recall(request.messages)).best, nearest=[]))
 
-
-def _lesson(served: Served, request: Generate) -> int | None:
-    # After a tool's result nobody has asked anything new.
-    if request.raw or request.messages[-1].role == "tool":
-        return None
-    lesson = served.gate.route(request.messages)
-    if lesson is None and request.gate == "always":
-        return next((each for each, _ in served.gate.nearest(_asked(request.messages), 1)), None)
-    return lesson
-
-
-def _asked(messages: Sequence[Turn]) -> str:
-    return next((turn.content for turn in reversed(messages) if turn.role == "user"), "")
+    def _with_notes(self, writer: Writer, request: Generate, choice: Choice, plain: list[int]) -> list[int]:
+        """The prompt with as many of the notes as fit. The others are taken out of `choice`, worst first."""
+        room = self._base.context - min(request.sampling.max_tokens or _ROOM_TO_REPLY, _ROOM_TO_REPLY)
+        while choice.notes:
+            with suppress(InvalidInput):  # too long: the same prompt without notes has been accepted
+                prompt = writer.prompt(with_notes(request.messages, list(choice.notes.values())))
+                if len(prompt) <= room:
+                    return prompt
+            choice.notes.popitem()
+        return plain

@@ -162,8 +162,10 @@ class Training:
             gate.add(cue, vectors)
         misrouted = {}
         for lesson in (*new, *at_risk):
-            asked = [[Turn(role="user", content=key)] for key in gate.cue(lesson).keys]
-            if not any(gate.route(each) == lesson for each in asked):
-                misrouted[lesson] = gate.route(asked[0])
+            found = []
+            for key in gate.cue(lesson).keys:
+                found.append((yield from gate.recall([Turn(role="user", content=key)])).best)
+            if lesson not in found:
+                misrouted[lesson] = found[0]
             yield None
         return misrouted

@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -10,12 +11,13 @@ from afterturn.actors.inference.recall import Encoder
 from afterturn.schemas.errors import InvalidInput
 
 
-def reference(folder, text):
+@functools.lru_cache(1)
+def load(folder):
+    return load_file(folder / "model.safetensors"), Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def reference(weights, tokenizer, text):
     """BERT as the paper has it: float64, a head at a time, and the exact GELU."""
-    weights = {
-        key: value.astype(np.float64) for key, value in load_file(folder / "model.safetensors").items()
-    }
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
     ids = tokenizer.encode(text).ids
 
@@ -27,8 +29,9 @@ def reference(folder, text):
         return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
 
     rows = {"word": ids, "position": list(range(len(ids))), "token_type": [0] * len(ids)}
-    x = norm("embeddings", sum(weights[f"embeddings.{kind}_embeddings.weight"][rows[kind]] for kind in rows))
-    for layer in (f"encoder.layer.{index}" for index in range(6)):
+    embedded = [weights[f"embeddings.{kind}_embeddings.weight"][rows[kind]] for kind in rows]
+    x = norm("embeddings", np.sum(embedded, axis=0, dtype=np.float64))
+    for layer in (f"encoder.layer.{index}" for index in range(12)):
         parts = [np.hsplit(dense(f"{layer}.attention.self.{p}", x), 12) for p in ("query", "key", "value")]
         heads = []
         for query, key, value in zip(*parts, strict=True):
@@ -41,11 +44,11 @@ def reference(folder, text):
     return x.mean(0) / np.linalg.norm(x.mean(0))
 
 
-@pytest.mark.parametrize("text", ["Where does my sister live?", "Zoë's café opened in 1987, in 東京.", ""])
-def test_matches_a_float64_reference(encoder, text):
-    np.testing.assert_allclose(
-        encoder.encode([text])[0], reference(hub.locate(encoder.name), text), atol=1e-3
-    )
+def test_a_batch_matches_a_float64_reference(encoder):
+    texts = ["Where does my sister live?", "Zoë's café opened in 1987, in 東京.", ""]
+    expected = [reference(*load(hub.locate(encoder.name)), text) for text in texts]
+    load.cache_clear()
+    np.testing.assert_allclose(encoder.encode(texts), expected, atol=1e-3)
 
 
 def test_reads_only_the_start_of_a_long_text(encoder):
