@@ -1,4 +1,7 @@
-"""Runs the inference actor's jobs a unit at a time. Replies come first, and training keeps its share."""
+"""Runs the inference actor's jobs a unit at a time. Replies come first, and training keeps its share.
+
+Idle work runs only when there is no other.
+"""
 
 import itertools
 import logging
@@ -28,6 +31,7 @@ class _Job:
     work: Work[None]
     ticket: Ticket | None
     is_reply: bool
+    is_idle: bool
     # What it is resumed with. An exception is raised in it.
     result: Any = None
 
@@ -40,6 +44,7 @@ class Scheduler:
         self._timeout = timeout
         self._replies: deque[_Job] = deque()
         self._training: deque[_Job] = deque()
+        self._idle: deque[_Job] = deque()
         self._decoding: dict[_Job, Decoding] = {}
         self._asking: dict[int, tuple[_Job, Ticket]] = {}
         # Starts from the clock, so that an answer meant for this actor's last life matches nothing.
@@ -48,8 +53,8 @@ class Scheduler:
         self._decode_next = False
         self._next_working = 0.0
 
-    def add(self, work: Work[None], ticket: Ticket | None, is_reply: bool) -> None:
-        self._queue(_Job(work, ticket, is_reply))
+    def add(self, work: Work[None], ticket: Ticket | None, is_reply: bool, is_idle: bool = False) -> None:
+        self._queue(_Job(work, ticket, is_reply, is_idle))
 
     def cancel(self, request: int) -> None:
         for job in self._jobs():
@@ -57,7 +62,7 @@ class Scheduler:
                 job.work.close()
                 self._decoding.pop(job, None)
                 self._asking = {key: asking for key, asking in self._asking.items() if asking[0] is not job}
-                for queue in (self._replies, self._training):
+                for queue in (self._replies, self._training, self._idle):
                     if job in queue:
                         queue.remove(job)
 
@@ -78,7 +83,7 @@ class Scheduler:
 
     def has_work(self) -> bool:
         self.fail_asks("the checkpoint or optimizer actor did not answer in time", only_expired=True)
-        return bool(self._replies or self._decoding or self._training)
+        return bool(self._replies or self._decoding or self._training or self._idle)
 
     def run_unit(self) -> Iterator[Send]:
         start, serving = time.perf_counter(), bool(self._replies or self._decoding)
@@ -86,6 +91,8 @@ class Scheduler:
             yield from self._advance(self._training.popleft())
             spent = time.perf_counter() - start
             self._credit = self._credit - spent if serving else -_SUSTAINED_SECONDS * self._ratio
+        elif not serving:
+            yield from self._advance(self._idle.popleft())
         else:
             yield from self._serve()
             self._credit = min(self._credit + self._ratio * (time.perf_counter() - start), 0.5)
@@ -134,7 +141,8 @@ class Scheduler:
             self._queue(job)
 
     def _queue(self, job: _Job) -> None:
-        (self._replies if job.is_reply else self._training).append(job)
+        (self._replies if job.is_reply else self._idle if job.is_idle else self._training).append(job)
 
     def _jobs(self) -> list[_Job]:
-        return [*self._replies, *self._decoding, *self._training, *(job for job, _ in self._asking.values())]
+        asking = (job for job, _ in self._asking.values())
+        return [*self._replies, *self._decoding, *self._training, *self._idle, *asking]

@@ -18,6 +18,7 @@ from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.recall import Encoder
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.scheduler import Scheduler
+from afterturn.actors.inference.serving.background import Background
 from afterturn.actors.inference.serving.replies import Replies
 from afterturn.actors.inference.training.gauge import Gauge
 from afterturn.actors.inference.training.jobs import Training
@@ -38,6 +39,7 @@ from afterturn.schemas.messages.serving import (
     GateContents,
     Generate,
     Route,
+    Write,
 )
 from afterturn.schemas.messages.training import AdapterUpdated, End, Release, Step, Sweep, Verify
 from afterturn.schemas.messages.weights import Probe, ReadCandidate
@@ -60,6 +62,7 @@ class InferenceService(Service):
         block_budget = runtime.cache_megabytes * 2**20 // 8
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
+        self._background = Background(self._base, self._library, runtime.cache_megabytes * 2**20 // 4)
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
         self._training = Training(self._base, self._library, self._gauge, config)
         self._runs = RunJobs(self._base, self._library, self._training, self._gauge, runtime.dtype)
@@ -78,6 +81,10 @@ class InferenceService(Service):
                 scheduler.add(self._replies.generate(message, ticket), ticket, is_reply=True)
             case Explain():
                 scheduler.add(self._replies.explain(message, ticket), ticket, is_reply=True)
+            case Write(attempt=attempt):
+                candidate = None if attempt is None else self._training.candidate(attempt).lora
+                work = self._background.write(message, ticket, candidate)
+                scheduler.add(work, ticket, is_reply=False, is_idle=message.idle)
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
             case Describe():
@@ -87,7 +94,9 @@ class InferenceService(Service):
             case ReadCandidate() | Probe():
                 scheduler.add(self._exports.job(message, ticket), ticket, is_reply=False)
             case Step():
-                scheduler.add(self._training.step(message, ticket), ticket, is_reply=False)
+                scheduler.add(
+                    self._training.step(message, ticket), ticket, is_reply=False, is_idle=message.idle
+                )
             case Verify():
                 scheduler.add(self._training.verify(message, ticket), ticket, is_reply=False)
             case Sweep():
@@ -115,7 +124,12 @@ class InferenceService(Service):
             case Failure():
                 scheduler.answer(ticket, error_from_code(message.code, message.message))
             case Erase():
-                for cache in (self._library, self._base.prefixes, self._training.trainer.batches):
+                for cache in (
+                    self._library,
+                    self._base.prefixes,
+                    self._background.prefixes,
+                    self._training.trainer.batches,
+                ):
                     cache.clear()
             case _:
                 yield from super().handle(message, ticket)

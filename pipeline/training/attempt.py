@@ -8,6 +8,7 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
+from afterturn.schemas.messages.serving import Passage, Write, Written
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.messages.training import (
     Apply,
@@ -66,6 +67,12 @@ class Attempt:
     async def step(self, step: Step) -> Stepped:
         step = step.model_copy(update={**self._which(), "frozen_adapter": self._frozen_adapter})
         return await self._advance([self._begin.trainer, KERNEL, OPTIMIZER], step)
+
+    async def write(self, request: Write) -> list[Passage]:
+        """With the candidate on."""
+        blocks = [*filter(None, [self._frozen_adapter.origin]), *request.blocks]
+        own = {"attempt": self._begin.attempt, "adapter": self._begin.adapter, "blocks": blocks}
+        return (await self._link.ask([self._begin.trainer], request.model_copy(update=own), Written)).passages
 
     async def weights(self) -> Weights:
         return await self._link.ask([self._begin.trainer], ReadCandidate(**self._which()), Weights)

@@ -122,6 +122,32 @@ class Finished(Message):
     tool_calls: list[ToolCall] = []
 
 
+class Write(Message):
+    """Launcher → inference: text for afterturn's own use, written as one batch behind the replies."""
+
+    prompts: list[list[Turn]]
+    # Each prompt draws with the seed plus its index.
+    sampling: Sampling
+    # For each prompt, or for none: the start of its reply, which is part of the text.
+    openings: list[str] = []
+    # These stored blocks are on, and the candidate of `attempt`. With neither, it is the base model.
+    adapter: str = ""
+    blocks: list[str] = []
+    attempt: int | None = None
+    # It waits for training too.
+    idle: bool = False
+
+
+class Passage(Record):
+    text: str
+    # Otherwise `max_tokens` cut it short.
+    ended: bool
+
+
+class Written(Message):
+    passages: list[Passage]
+
+
 class Cancel(Message):
     """Launcher → inference: nobody waits for this request any more."""
 

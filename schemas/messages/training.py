@@ -82,6 +82,10 @@ class Step(Message):
     examples: list[Example]
     # Adds noise to the frozen layers' output, which stands in for other prompts.
     jitter: bool = False
+    # The softmax runs only over tokens that the base or a teacher finds likely. So do the scores.
+    shortlist: bool = False
+    # It waits for all other work, and takes no share of the replies' time.
+    idle: bool = False
     # If every answer token is the argmax with a loss under this, inference answers at once.
     good_enough: float | None = None
     # In a run of several tasks, the tasks' means are added up in proportion to their weights.

@@ -34,7 +34,7 @@ class Network:
         self.weights: Tensors = dict(tree_flatten(model.parameters()))
         self._pass = Pass()
         self._last_output: Any = None
-        self._splits_head = False
+        self.splits_head = False
         # That of the layers' output, which the probe below finds.
         self.dtype = mx.float32
         layer_paths = {id(module): path for path, module in model.named_modules()}
@@ -45,7 +45,7 @@ class Network:
                 if isinstance(module, nn.Linear | nn.QuantizedLinear):
                     self.sites.append(_site(f"{layer_paths[id(layer)]}.{path}", index, module))
                     _tap(module, self._site_tap(self.sites[-1].name))
-        self._splits_head = self._head_splits()
+        self.splits_head = self._head_splits()
 
     def layer_of(self, name: str) -> int | None:
         return next((index for index, path in enumerate(self._layer_paths) if name.startswith(path)), None)
@@ -88,11 +88,11 @@ class Network:
     def hidden(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
         """The last layer's output, so that `head` can be run on the few positions that need it."""
         logits = self.logits(tokens, cache, run)
-        return _states(run.outputs[self.depth - 1]) if self._splits_head or run.stop else logits
+        return _states(run.outputs[self.depth - 1]) if self.splits_head or run.stop else logits
 
     def head(self, rows: mx.array, loras: Sequence[Lora] = (), weights: Tensors | None = None) -> mx.array:
         """Logits for rows of `hidden`: the model itself, with every layer skipped."""
-        if not self._splits_head:
+        if not self.splits_head:
             return rows
         output = (rows[None], *self._last_output[1:]) if isinstance(self._last_output, tuple) else rows[None]
         tokens = mx.zeros((1, rows.shape[0]), mx.int32)
@@ -102,7 +102,7 @@ class Network:
 
     def is_separable(self) -> bool:
         """Whether each layer passes on one array and nothing else."""
-        plain = isinstance(self._last_output, mx.array) and self._splits_head
+        plain = isinstance(self._last_output, mx.array) and self.splits_head
         return plain and self.can_skip(self.depth // 2) and self.can_skip(self.depth - 1)
 
     def can_skip(self, layers: int) -> bool:
@@ -121,7 +121,7 @@ class Network:
     def _head_splits(self) -> bool:
         whole = Pass()
         expected = self.logits(_probe_tokens(), None, whole)
-        self._last_output, self._splits_head = whole.outputs[self.depth - 1], True
+        self._last_output, self.splits_head = whole.outputs[self.depth - 1], True
         self.dtype = _states(self._last_output).dtype
         return _agrees(lambda: self.head(_states(self._last_output)[0]), expected[0])
 

@@ -30,6 +30,8 @@ class Batch:
     teacher_states: dict[int, Array] = field(default_factory=dict)
     # Logits are as wide as the vocabulary, so they are kept only for a short answer.
     teacher_logits: dict[int, Array] = field(default_factory=dict)
+    # For each row: its shortlist of tokens, once a step has asked for one.
+    likely: dict[int, Array] = field(default_factory=dict)
     # Which of the step's examples the rows are.
     examples: Sequence[int] = ()
 
@@ -84,6 +86,7 @@ def stacked(singles: Sequence[Batch]) -> Batch:
         examples=[each.examples[0] for each in singles],
         teacher_states={at: one for at, each in enumerate(singles) for one in each.teacher_states.values()},
         teacher_logits={at: one for at, each in enumerate(singles) for one in each.teacher_logits.values()},
+        likely={at: one for at, each in enumerate(singles) for one in each.likely.values()},
     )
     if batch.skip:
         # Padding repeats a real state: a norm's gradient at zero is so steep that float16 overflows.

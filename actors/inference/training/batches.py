@@ -15,6 +15,7 @@ from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.training import heads
 from afterturn.actors.inference.training.batch import Batch, stacked
 from afterturn.actors.inference.training.rows import Rows, TokenRow, in_passes, pass_tokens
+from afterturn.actors.inference.training.shortlist import note_likely
 from afterturn.actors.inference.training.teacher import TeacherModel
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
@@ -60,15 +61,23 @@ class Batches:
         return lowest if (self.separable if spec.reach == "all" else self._can_skip(lowest)) else 0
 
     def prepare(
-        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora] = ()
+        self,
+        examples: Sequence[Example],
+        spec: LoraSpec,
+        frozen: Sequence[Lora] = (),
+        shortlist: bool = False,
     ) -> Generator[None, None, list[list[Batch]]]:
         """The batches of each pass. Yields between the passes of the frozen part."""
+        ready = yield from (self._whole if spec.reach == "all" else self._reply_only)(examples, spec, frozen)
+        for batch in ready:
+            if shortlist and not batch.likely:
+                note_likely(self._network, batch)
+                yield
         if spec.reach == "all":
-            singles = yield from self._whole(examples, spec, frozen)
-            groups = in_passes([each.rows[0] for each in singles])
-            return [[stacked([singles[index] for index in group])] for group in groups]
+            groups = in_passes([each.rows[0] for each in ready])
+            return [[stacked([ready[index] for index in group])] for group in groups]
         passes: list[list[Batch]] = [[]]
-        for batch in (yield from self._reply_only(examples, spec, frozen)):
+        for batch in ready:
             if passes[-1] and sum(each.size for each in (*passes[-1], batch)) > pass_tokens():
                 passes.append([])
             passes[-1].append(batch)

@@ -83,7 +83,7 @@ class Training:
         if trainer is self.trainer and spec.method != "lora":
             raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
         frozen, before = (yield from self._frozen(step.frozen_adapter)), trainer.batches.fresh_tokens
-        passes = yield from trainer.prepare(step.examples, candidate.lora, frozen)
+        passes = yield from trainer.prepare(step.examples, candidate.lora, frozen, step.shortlist)
         if trainer is self.trainer:  # a run has a budget of its own
             self._make_room(spec, [batch for batches in passes for batch in batches])
         prepared = time.perf_counter()

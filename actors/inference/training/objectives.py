@@ -18,6 +18,7 @@ from afterturn.actors.inference.model.network import Lora, Network
 from afterturn.actors.inference.training import heads
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.batches import Batches
+from afterturn.actors.inference.training.shortlist import Shortlist
 from afterturn.schemas.base import Array
 from afterturn.schemas.lora import HEAD, Head
 from afterturn.schemas.messages.training import Score
@@ -88,6 +89,7 @@ class Answers:
     lora: Lora
     smoothing: float
     tally: Tally
+    shortlist: Shortlist | None = None
 
     def pick(self, batch: Batch, hidden: mx.array) -> mx.array:
         return batch.at_answers(hidden)
@@ -102,7 +104,7 @@ class Answers:
 
         def top(states: mx.array, own: Tensors) -> mx.array:
             loras = [*batches[0].frozen, self.lora.with_extras(own)]
-            return self.network.head(states, loras, self.batches.weights)
+            return self.network.head(states, loras, self.batches.weights | self._head_rows)
 
         gradients, start = [], 0
         for spans in _chunks(batches):
@@ -118,6 +120,10 @@ class Answers:
                 )
         return mx.concatenate(gradients) if gradients else None
 
+    @property
+    def _head_rows(self) -> Tensors:
+        return self.shortlist.weights if self.shortlist else {}
+
     def _teachers(self, spans: Sequence[_Span], width: int) -> list[Array | None]:
         """Each span's teacher's logits, with one pass of each teacher's output head."""
         found: list[Array | None] = [None] * len(spans)
@@ -125,7 +131,8 @@ class Answers:
         for index, span in enumerate(spans):
             batch, teacher = span.batch, span.batch.rows[span.row].teacher
             if span.row in batch.teacher_logits:
-                found[index] = batch.teacher_logits[span.row][span.tokens]
+                logits = batch.teacher_logits[span.row][span.tokens]
+                found[index] = logits[:, self.shortlist.tokens] if self.shortlist else logits
             elif teacher and (teacher.share or self.tally.gradients is None):
                 wanted.setdefault(bool(teacher.model), {})[index] = batch.teacher_states[span.row][
                     span.tokens
@@ -135,7 +142,9 @@ class Answers:
             if other_model and self.batches.teacher:
                 logits = self.batches.teacher.logits(states, width)
             else:
-                own = self.network.head(mx.array(states, self.network.dtype), spans[0].batch.frozen)
+                own = self.network.head(
+                    mx.array(states, self.network.dtype), spans[0].batch.frozen, self._head_rows
+                )
                 logits = np.asarray(own.astype(mx.float32))
             cuts = np.cumsum([len(each) for each in parts.values()])[:-1]
             for index, part in zip(parts, np.split(logits, cuts), strict=True):
@@ -145,6 +154,8 @@ class Answers:
     def _losses(self, span: _Span, logits: Array, teacher_logits: Array | None) -> RowLosses:
         row = span.batch.rows[span.row]
         targets, teacher = np.array(row.targets[span.tokens]), row.teacher
+        if self.shortlist:
+            targets = np.searchsorted(self.shortlist.tokens, targets)
         if self.tally.gradients is None:
             if teacher_logits is not None:
                 self.tally.divergence += float(loss.distillation(teacher_logits, logits, 1.0).losses.sum())

@@ -12,6 +12,7 @@ from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.batches import Batches
 from afterturn.actors.inference.training.objectives import Answers, Labels, Objective, Tally
 from afterturn.actors.inference.training.passes import BackwardPass, Captured
+from afterturn.actors.inference.training.shortlist import Shortlist, shortlist_of
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher
@@ -49,7 +50,7 @@ class Trainer:
     loss_scale: float = _SCALES[0]
 
     def prepare(
-        self, examples: Sequence[Example], lora: Lora, frozen: Sequence[Lora] = ()
+        self, examples: Sequence[Example], lora: Lora, frozen: Sequence[Lora] = (), shortlist: bool = False
     ) -> Generator[None, None, Passes]:
         if len({example.head for example in examples}) != 1:
             raise InvalidInput("a batch holds samples of one task, and each head needs some to start from")
@@ -63,7 +64,7 @@ class Trainer:
             examples = [
                 each.model_copy(update={"teacher": each.teacher or self.teacher}) for each in examples
             ]
-        return self.batches.prepare(examples, lora.spec, frozen)
+        return self.batches.prepare(examples, lora.spec, frozen, shortlist)
 
     def differentiate(self, step: Step, passes: Passes, lora: Lora) -> Generator[None, None, Differentiated]:
         if step.jitter:
@@ -102,7 +103,9 @@ class Trainer:
         captured = Captured({tensor.name: view for tensor, view in spec.tensors(extras)})
         count, weights = _token_weights(step.examples, passes)
         tally = Tally(weights, captured.extras, scale)
-        objective = self._objective(step.examples, lora, tally)
+        every = [batch for batches in passes for batch in batches]
+        shortlist = shortlist_of(self.network, every) if step.shortlist else None
+        objective = self._objective(step.examples, lora, tally, shortlist)
 
         def is_needed() -> bool:
             unscored = step.good_enough is None or len(tally.losses) < len(step.examples)
@@ -128,10 +131,12 @@ class Trainer:
             gradient /= count * scale
         return Differentiated(tally.loss / count, count, tally.scores(), learned, inputs, gradients, extras)
 
-    def _objective(self, examples: Sequence[Example], lora: Lora, tally: Tally) -> Objective:
+    def _objective(
+        self, examples: Sequence[Example], lora: Lora, tally: Tally, shortlist: Shortlist | None = None
+    ) -> Objective:
         if examples and examples[0].head:
             return Labels(heads.find(lora.spec, examples[0].head), lora, self.smoothing, tally)
-        return Answers(self.network, self.batches, lora, self.smoothing, tally)
+        return Answers(self.network, self.batches, lora, self.smoothing, tally, shortlist)
 
 
 def _token_weights(examples: Sequence[Example], passes: Passes) -> tuple[int, list[float]]:

@@ -12,6 +12,7 @@ from afterturn.actors.inference.model.loading import configured_spec
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora, Pass
 from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.training import shortlist
 from afterturn.actors.inference.training.batches import Batches
 from afterturn.actors.inference.training.trainer import Trainer
 from afterturn.pipeline.launcher.settings import load_config
@@ -92,6 +93,22 @@ def test_the_base_under_another_prompt_can_be_the_teacher(load, tiny_model, reac
     example = EXAMPLE.model_copy(update={"teacher": Teacher(prompt=told), "weight": 0.5})
     divergence = (np.exp(teacher) * (teacher - student)).sum(axis=-1).mean()
     assert differentiated(base, [example], lora).loss == pytest.approx(0.5 * divergence, rel=1e-3)
+
+
+@every_kind
+@pytest.mark.parametrize("reach", ["reply", "all"])
+def test_a_shortlist_gives_the_softmax_over_just_its_tokens(load, tiny_model, monkeypatch, kind, reach):
+    monkeypatch.setattr(shortlist, "_TOKENS_A_ROW", 40)
+    base = load(kind)
+    lora, weights = random_lora(base.spec, reach=reach)
+    trainer = Trainer(base.network, Batches(base, 2**24))
+    passes = finish(trainer.prepare([EXAMPLE], lora, shortlist=True))
+    found = finish(trainer.differentiate(Step(examples=[EXAMPLE], shortlist=True), passes, lora))
+    prompt, answer = base.template.prompt(EXAMPLE.prompt), base.template.answer(EXAMPLE.answer)
+    whole = np.array(Reference(tiny_model(kind), lora.spec).log_probs(mx.array(weights), prompt, answer))
+    total = np.log(np.exp(whole[:, passes[0][0].likely[0]]).sum(axis=-1))
+    assert found.loss == pytest.approx((total - whole[range(len(answer)), answer]).mean(), rel=1e-3)
+    assert found.loss < differentiated(base, [EXAMPLE], lora).loss
 
 
 def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):

@@ -59,7 +59,7 @@ def test_a_run_is_lowered_to_fit_or_refused_with_the_figures(plan, limit, share,
 
 
 def test_memory_is_fitted_with_the_step_kept_as_large(plan, monkeypatch):
-    monkeypatch.setattr("afterturn.pipeline.training.runs.sessions.Runs.held_bytes", lambda _: 2**29)
+    monkeypatch.setattr("afterturn.pipeline.training.runs.open_runs.Runs.held_bytes", lambda _: 2**29)
     asked = {"training": {"batch": 16}}
     most = 512 + (plan(**asked)["estimates"]["memory_megabytes"] - 512) / 2
     fitted = plan(budget={"memory_megabytes": most}, **asked)

@@ -1,0 +1,80 @@
+"""The job of Write: replies that no user waits for, decoded apart from theirs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.decoder import Decoder, Decoding
+from afterturn.actors.inference.model.network import Lora
+from afterturn.actors.inference.model.prefixes import Prefixes
+from afterturn.actors.inference.model.work import Work
+from afterturn.actors.inference.recall.library import Library
+from afterturn.actors.inference.serving.sampling import Sampler
+from afterturn.actors.runtime.service import reply
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.messages.serving import Passage, Write, Written
+from afterturn.schemas.wire import Ticket
+
+_AT_ONCE = 16
+_DEFAULT_TOKENS = 64
+
+
+@dataclass
+class _Draft:
+    sampler: Sampler
+    tokens: list[int]
+    limit: int
+    passage: Passage | None = None
+
+
+class Background:
+    def __init__(self, base: BaseModel, library: Library, budget: int) -> None:
+        self._base = base
+        self._library = library
+        # Its own, so that it pushes no conversation out of the replies' cache.
+        self.prefixes = Prefixes(base.network, budget)
+
+    def write(self, request: Write, ticket: Ticket | None, candidate: Lora | None) -> Work[None]:
+        loras = yield from self._library.loras(request.adapter, *request.blocks)
+        loras += [candidate] if candidate else []
+        indices, passages = range(len(request.prompts)), []
+        for start in indices[::_AT_ONCE]:
+            passages += yield from self._batch(request, indices[start : start + _AT_ONCE], loras)
+        yield reply(ticket, Written(passages=passages))
+
+    def _batch(self, request: Write, indices: range, loras: Sequence[Lora]) -> Work[list[Passage]]:
+        base, sampling, drafts = self._base, request.sampling, dict[Decoding, _Draft]()
+        on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
+        for index in indices:
+            prompt = base.template.prompt(request.prompts[index])
+            opening = base.template.answer(request.openings[index])[:-1] if request.openings else []
+            limit = len(opening) + (sampling.max_tokens or _DEFAULT_TOKENS)
+            if len(prompt) + limit > base.context:
+                raise InvalidInput(f"a text is too long for the model's context of {base.context} tokens")
+            # A block that acts only on the reply must see the opening, so then it is decoded.
+            given, ahead = (prompt + opening, []) if list(loras) == on_prompt else (prompt, opening)
+            cache, _ = yield from self.prefixes.fill(given[:-1], on_prompt)
+            row = Decoding(given[-1], cache, loras)
+            for token in ahead:
+                Decoder(base.network).step([row])
+                row.token = token
+                yield None
+            seed = None if sampling.seed is None else sampling.seed + index
+            drafts[row] = _Draft(Sampler(sampling.model_copy(update={"seed": seed})), opening, limit)
+        decoder = Decoder(base.network)
+        while rows := [row for row, draft in drafts.items() if draft.passage is None]:
+            for row, logits in zip(rows, decoder.step(rows), strict=True):
+                row.token = drafts[row].sampler.choose(logits)
+                self._extend(drafts[row], row.token, sampling.stop)
+            yield None
+        return [draft.passage for draft in drafts.values() if draft.passage]
+
+    def _extend(self, draft: _Draft, token: int, stops: Sequence[str]) -> None:
+        template = self._base.template
+        ended = token in template.stop_tokens
+        draft.tokens += [] if ended else [token]
+        text = template.tokenizer.decode(draft.tokens, clean_up_tokenization_spaces=False)
+        if cuts := [at for stop in stops if (at := text.find(stop)) >= 0]:
+            text, ended = text[: min(cuts)], True
+        if ended or len(draft.tokens) >= draft.limit:
+            draft.passage = Passage(text=text, ended=ended)
