@@ -23,6 +23,7 @@ sgemm = Extension(
     depends=sorted(map(str, CPU.glob("*.h"))),
     extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=fast", "-fvisibility=hidden", "-pthread"],
     extra_link_args=["-pthread"],
+    libraries=["m"],
     py_limited_api=True,
     optional=True,
 )

@@ -6,6 +6,7 @@ from typing import Any
 import mlx.core as mx
 from mlx_lm import load
 
+from afterturn.actors.inference.model.cpu import weights
 from afterturn.actors.inference.model.network import Network
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import InvalidInput
@@ -20,8 +21,9 @@ def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
         model, tokenizer, settings = load(str(folder), lazy=True, return_config=True)  # type: ignore[misc]
     except Exception as error:  # mlx-lm and transformers raise many kinds for a folder that they cannot read
         raise InvalidInput(f"mlx-lm cannot load the model in {folder}: {error}") from error
-    # On a CPU only float32 products reach BLAS.
-    if dtype == "float32" or (dtype == "auto" and mx.default_device() == mx.cpu):
+    if dtype != "model" and mx.default_device() == mx.cpu:  # where only float32 arithmetic is fast
+        weights.hold(model)
+    elif dtype == "float32":
         model.set_dtype(mx.float32)
     for layer in model.layers:  # one at a time, so that both dtypes are never in memory whole
         mx.eval(layer.parameters())

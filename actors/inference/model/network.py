@@ -11,9 +11,10 @@ from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
-from mlx.utils import tree_flatten, tree_unflatten
+from mlx.utils import tree_unflatten
 from mlx_lm.models.cache import KVCache, make_prompt_cache
 
+from afterturn.actors.inference.model.cpu.weights import Parameters
 from afterturn.actors.inference.model.methods import Tensors, after_bottleneck, lay_prefix
 from afterturn.actors.inference.model.taps import Capture, Lora, Pass
 from afterturn.schemas.lora import Site
@@ -31,7 +32,7 @@ class Network:
         self.model = model
         self.depth = len(model.layers)
         self.sites: list[Site] = []
-        self.weights: Tensors = dict(tree_flatten(model.parameters()))
+        self.weights = Parameters(model)
         self._pass = Pass()
         self._last_output: Any = None
         self.splits_head = False
@@ -83,7 +84,7 @@ class Network:
             return logits
         finally:
             self._pass = Pass()
-            self._hold({name: self.weights[name] for name in others})
+            self._hold({name: self.weights.stored[name] for name in others})
 
     def hidden(self, tokens: mx.array, cache: Cache | None, run: Pass) -> mx.array:
         """The last layer's output, so that `head` can be run on the few positions that need it."""

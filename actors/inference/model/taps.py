@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,7 +32,7 @@ class Lora:
         other.extras, other._cast = self.extras | extras, {}
         return other
 
-    def standing_in(self, weights: Tensors) -> Tensors:
+    def standing_in(self, weights: Mapping[str, mx.array]) -> Tensors:
         """Its fully tuned weights, in the types of those that they stand in for."""
         if id(weights) not in self._cast:
             own = self.extras.items()

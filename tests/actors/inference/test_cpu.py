@@ -1,8 +1,5 @@
 """The tuned CPU path, and what it falls back to."""
 
-import ctypes
-import importlib.util
-import platform
 import subprocess
 import sys
 from functools import partial
@@ -58,18 +55,6 @@ print(path.fast, (mx.ones((2, 3)) @ mx.ones((3, 2))).sum().item(), path.warning)
 def test_threads_follow_a_containers_quota(tmp_path):
     (tmp_path / "cpu.max").write_text("50000 100000")
     assert blas.default_threads(tmp_path / "cpu.max") == 1
-
-
-@pytest.fixture(scope="module", params=[8, 16])
-def lanes(request):
-    """Each set of kernels that this CPU runs."""
-    library = importlib.util.find_spec("afterturn.actors.inference.model.cpu._sgemm")
-    if library is None or platform.machine() != "x86_64":
-        pytest.skip("the vector kernels need a C compiler and x86")
-    select = ctypes.CDLL(library.origin).afterturn_select
-    select(request.param)
-    yield
-    select(16)
 
 
 def agree(ours, stock, arrays):

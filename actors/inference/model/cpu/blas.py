@@ -30,6 +30,7 @@ class CpuPath:
 
 
 _chosen: CpuPath | None = None
+_library: ctypes.CDLL | None = None
 
 
 def prepare(threads: int | None = None) -> CpuPath:
@@ -40,6 +41,11 @@ def prepare(threads: int | None = None) -> CpuPath:
     if _chosen is None:
         _chosen = _choose(threads or default_threads())
     return _chosen
+
+
+def library() -> ctypes.CDLL | None:
+    """The C library, if `prepare()` has loaded it and it has kernels for this CPU."""
+    return _library
 
 
 def default_threads(cpu_max: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
@@ -77,6 +83,7 @@ def _choose(threads: int) -> CpuPath:
 
 def _load_kernels(threads: int) -> str | None:
     """Load the C library of this package, on top of pip's OpenBLAS."""
+    global _library
     kernels = importlib.util.find_spec(f"{__package__}._sgemm")
     # Found, not imported: importing it would start OpenBLAS's threads and export all its symbols.
     wheel = importlib.util.find_spec("scipy_openblas32")
@@ -97,6 +104,7 @@ def _load_kernels(threads: int) -> str | None:
     start.restype = ctypes.c_char_p
     instructions = start(fallback, threads).decode()
     ctypes.CDLL(kernels.origin, mode=ctypes.RTLD_GLOBAL)
+    _library = library if instructions else None
     return f"OpenBLAS with {instructions} kernels" if instructions else "OpenBLAS"
 
 

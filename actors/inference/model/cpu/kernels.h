@@ -3,7 +3,7 @@
  * arithmetic. Included once for each instruction set, with:
  *   LANES    floats in a vector
  *   ROWS     rows of a register tile, which is VECS vectors wide
- *   TARGET   the compiler's name for the instruction set
+ *   KERNEL   what declares a function that may use the instruction set
  */
 #include <string.h>
 
@@ -15,13 +15,13 @@
 #define DOT_ROWS (ROWS / 2)
 #define DEPTH 32 /* rows of the weight that plain() reads side by side */
 
-#define KERNEL static __attribute__((target(TARGET)))
 /* Called with constant sizes, so that loops unroll and the sums stay in registers. */
 #define TILE KERNEL inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
 
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef float quad __attribute__((vector_size(16)));
+typedef int ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 TILE float total(vec v) {
     union { vec whole; quad parts[LANES / 4]; } split = {v};
@@ -75,13 +75,36 @@ KERNEL __attribute__((noinline)) void outer(Product p, const void *ahead, ptrdif
 
 TILE ptrdiff_t panel_width(ptrdiff_t rows_left) { return MIN(CEIL_DIV(rows_left, LANES) * LANES, PANEL); }
 
+TILE void transpose(const float *from, ptrdiff_t from_step, float *to, ptrdiff_t to_step, ptrdiff_t rows,
+                    ptrdiff_t columns) {
+    ptrdiff_t whole_rows = rows & ~3, whole_columns = columns & ~3;
+    for (ptrdiff_t j = 0; j < whole_columns; j += 4)
+        for (ptrdiff_t i = 0; i < whole_rows; i += 4) {
+            quad in[4], mixed[4];
+            EACH(r, 4) in[r] = *(const quad *)(from + (i + r) * from_step + j);
+            EACH(round, 2) { /* two perfect shuffles */
+                EACH(r, 2) {
+                    mixed[2 * r] = (quad){in[r][0], in[r + 2][0], in[r][1], in[r + 2][1]};
+                    mixed[2 * r + 1] = (quad){in[r][2], in[r + 2][2], in[r][3], in[r + 2][3]};
+                }
+                EACH(r, 4) in[r] = mixed[r];
+            }
+            EACH(r, 4) *(quad *)(to + (j + r) * to_step + i) = in[r];
+        }
+    for (ptrdiff_t i = 0; i < rows; i++)
+        for (ptrdiff_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            to[j * to_step + i] = from[i * from_step + j];
+}
+
 /* Transposes `a`, a panel of rows at a time, padded with zeros to whole vectors. */
 KERNEL void pack(Product p, float *into) {
     for (ptrdiff_t i = 0; i < p.m; i += PANEL) {
         ptrdiff_t width = panel_width(p.m - i), rows = MIN(p.m - i, PANEL);
-        for (ptrdiff_t l = 0; l < p.k; l++, into += width) {
-            *(vec *)(into + width - LANES) = (vec){0};
-            for (ptrdiff_t r = 0; r < rows; r++) into[r] = p.a[(i + r) * p.lda + l];
+        for (ptrdiff_t l = 0; l < p.k; l += DEPTH) {
+            ptrdiff_t depth = MIN(p.k - l, DEPTH);
+            for (ptrdiff_t d = 1; rows < width && d <= depth; d++) *(vec *)(into + d * width - LANES) = (vec){0};
+            transpose(p.a + i * p.lda + l, p.lda, into, width, rows, depth);
+            into += depth * width;
         }
     }
 }
@@ -96,8 +119,7 @@ KERNEL void packed(Product p) {
             Product t = {MIN(p.n - j, ROWS), width, p.k, p.b + j * p.ldb, p.a + i * p.k, tile,
                          p.ldb, width, width};
             outer(t, t.a + ROWS * p.ldb, CEIL_DIV(ROWS * sizeof(float), width / LANES));
-            for (ptrdiff_t r = 0; r < rows; r++)
-                for (ptrdiff_t s = 0; s < t.m; s++) p.c[(i + r) * p.ldc + j + s] = tile[s * width + r];
+            transpose(tile, width, p.c + i * p.ldc + j, p.ldc, t.m, rows);
         }
     }
 }

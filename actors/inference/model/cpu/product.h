@@ -1,7 +1,9 @@
 /* One row-major product, c = a @ b or a @ b.T, and the kernels that compute parts of it. */
 #pragma once
 #include <stddef.h>
+#include <stdint.h>
 
+#define EXPORT __attribute__((visibility("default")))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
@@ -11,6 +13,21 @@ typedef struct {
     float *c;
     ptrdiff_t lda, ldb, ldc;
 } Product;
+
+enum { FLOAT32, BFLOAT16, FLOAT16, BITS8, BITS4, FORMATS };
+
+/* The 64 bytes in front of a weight, which has a row for each output. weights.py writes them. */
+typedef struct {
+    uint64_t key[2];
+    int64_t format, outputs, inputs; /* inputs is a multiple of CHUNK */
+    /* If quantized: log2 of a group's size, and how far the groups' floats lie from this header. */
+    int64_t group_bits, scales, biases;
+} Matrix;
+
+#define CHUNK 32     /* weights that are widened together, and the smallest group */
+#define MAX_ROWS 192 /* of `a` in one call of a weight's kernel */
+#define MAX_SPAN 96  /* outputs in one call of weight_packed() */
+#define STRIP 96     /* inputs that weight_plain() widens side by side */
 
 typedef struct {
     const char *name;
@@ -24,6 +41,31 @@ typedef struct {
     void (*plain)(Product);
     /* Of one row, in place. */
     void (*sigmoid)(float *, ptrdiff_t), (*softmax)(float *, ptrdiff_t);
+    /* As dots, packed and plain, with the n columns from `first` on of a weight in the place of b. */
+    void (*weight_dots)(Product, const Matrix *, ptrdiff_t first);
+    void (*weight_packed)(Product, const Matrix *, ptrdiff_t first);
+    void (*weight_plain)(Product, const Matrix *, ptrdiff_t first);
+    void (*widen)(const Matrix *, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, float *into);
+    /* to = x / sqrt(mean(x * x) + epsilon) * gain, where gain may be NULL. */
+    void (*norm)(float *to, const float *x, const float *gain, ptrdiff_t n, float epsilon);
+    /* to = x * y, and to = x + scale * y. */
+    void (*multiply)(float *to, const float *x, const float *y, ptrdiff_t n);
+    void (*add)(float *to, const float *x, const float *y, ptrdiff_t n, float scale);
 } Kernels;
 
-extern const Kernels avx2_kernels, avx512_kernels;
+#define KERNELS(name)                                                                                  \
+    {name, LANES, dots, packed, pack, plain, sigmoid, softmax, weight_dots, weight_packed, weight_plain, \
+     widen, norm, multiply, add}
+
+extern const Kernels avx2_kernels, avx512_kernels, neon_kernels;
+
+/* sgemm.c: those in use, or NULL, and memory that is aligned for them. */
+extern const Kernels *kernels;
+extern int threads;
+float *scratch(ptrdiff_t floats);
+
+/* matrix.c: c = a @ weight.T, which is a layer's product, and c = a @ weight, which is its gradient. */
+void matrix_forward(Product, const Matrix *);
+void matrix_backward(Product, const Matrix *);
+/* Computes the product and returns 1, if `b` is in truth a Matrix. */
+int matrix_intercept(Product, int a_transposed, int b_transposed);

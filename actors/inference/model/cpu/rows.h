@@ -1,7 +1,5 @@
-/* Functions of a row that need `exp`, in place. Included after kernels.h, for each instruction set. */
+/* Functions of a row of floats. Included after kernels.h, for each instruction set. */
 #include <math.h>
-
-typedef int ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 TILE vec choose(ivec where, vec yes, vec no) { return (vec)((where & (ivec)yes) | (~where & (ivec)no)); }
 
@@ -52,4 +50,19 @@ KERNEL void softmax(float *row, ptrdiff_t n) {
     }
     float scale = 1 / total(sum);
     for (ptrdiff_t j = 0; j < n; j++) row[j] *= scale;
+}
+
+KERNEL void norm(float *to, const float *x, const float *gain, ptrdiff_t n, float epsilon) {
+    vec squares = {0};
+    for (ptrdiff_t j = 0; j < n; j += LANES) squares += load(x + j, n - j, 0) * load(x + j, n - j, 0);
+    float scale = 1 / sqrtf(total(squares) / n + epsilon);
+    for (ptrdiff_t j = 0; j < n; j++) to[j] = x[j] * scale * (gain ? gain[j] : 1);
+}
+
+KERNEL void multiply(float *to, const float *x, const float *y, ptrdiff_t n) {
+    for (ptrdiff_t j = 0; j < n; j++) to[j] = x[j] * y[j];
+}
+
+KERNEL void add(float *to, const float *x, const float *y, ptrdiff_t n, float scale) {
+    for (ptrdiff_t j = 0; j < n; j++) to[j] = x[j] + scale * y[j];
 }

@@ -6,8 +6,6 @@
 #include "pool.h"
 #include "product.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
 #define MAX_DOT_ROWS 8      /* above this, packing the rows pays for itself */
@@ -33,8 +31,8 @@ typedef struct {
 } Job;
 
 static sgemm_fn *openblas;
-static const Kernels *kernels;
-static int threads = 1;
+const Kernels *kernels;
+int threads = 1;
 
 /* Picks the best kernels of at most `max_lanes` that this CPU runs, and returns their name. */
 EXPORT const char *afterturn_select(int max_lanes) {
@@ -43,6 +41,8 @@ EXPORT const char *afterturn_select(int max_lanes) {
     if (max_lanes >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         kernels = &avx2_kernels;
     if (max_lanes >= 16 && __builtin_cpu_supports("avx512f")) kernels = &avx512_kernels;
+#elif defined(__aarch64__)
+    if (max_lanes >= 4) kernels = &neon_kernels; /* every 64-bit Arm has it */
 #endif
     (void)max_lanes;
     return kernels ? kernels->name : "";
@@ -99,7 +99,7 @@ static void run_columns(Job *job, ptrdiff_t span) {
     pool_run(column_task, job, CEIL_DIV(job->p.n, job->span));
 }
 
-static float *scratch(ptrdiff_t floats) { return aligned_alloc(64, (floats / 16 + 1) * 64); }
+float *scratch(ptrdiff_t floats) { return aligned_alloc(64, (floats / 16 + 1) * 64); }
 
 /* a @ b.T. Each task takes some rows of the weight. Like the next, returns 0 if it declines. */
 static int times_transposed(Job job) {
@@ -155,6 +155,7 @@ EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float al
         return;
     }
     Job job = {.p = {m, n, k, a, b, c, lda, ldb, ldc}, .ta = ta, .tb = tb, .alpha = alpha, .beta = beta};
+    if (kernels && matrix_intercept(job.p, ta == TRANSPOSED, tb == TRANSPOSED)) return;
     if (kernels && k == 1 && (alpha == SIGMOID || alpha == SOFTMAX || alpha == CAUSAL_SOFTMAX)) {
         job.span = CEIL_DIV(TASK_FLOATS, n);
         pool_run(row_task, &job, CEIL_DIV(m, job.span));

@@ -1,0 +1,22 @@
+/* The kernels for 32 registers of 4 floats. */
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+#define LANES 4
+#define ROWS 6 /* the scalars of a tile need registers too */
+#define KERNEL static
+#include "kernels.h"
+
+TILE ivec from_8_bits(const void *at) {
+    return (ivec)vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vld1_dup_u32(at)))));
+}
+
+TILE ivec from_16_bits(const void *at) { return (ivec)vmovl_u16(vld1_u16(at)); }
+TILE vec from_float16(const void *at) { return (vec)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(at))); }
+TILE ivec from_4_bits(const void *at) { return (int)*(const uint16_t *)at >> (ivec){0, 4, 8, 12} & 15; }
+
+#include "rows.h"
+#include "weights.h"
+
+const Kernels neon_kernels = KERNELS("NEON");
+#endif
