@@ -33,6 +33,14 @@ class Draft(Record):
     # The user's own words, and who said them, where several people talk to one adapter.
     said: str | None = None
     speaker: str | None = None
+    # What the user said just before, which is kept only until the statement has been rewritten.
+    context: list[str] = []
+    # Rewriting is done, and has left the ways to ask for it, the answer as it is spoken to the user,
+    # and the lessons that it contradicts.
+    refined: bool = False
+    questions: list[str] = []
+    reply: str | None = None
+    replaces: list[int] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +106,7 @@ class Cue(Record):
     questions: list[str]
     answer: str
     statement: str | None = None
+    speaker: str | None = None
 
     @property
     def keys(self) -> list[str]:
