@@ -87,7 +87,16 @@ class CopyBody(Body):
 
 
 class SettingsBody(Body):
-    learn_from_turns: bool | None
+    """Only those that are given change. Null follows the config."""
+
+    learn_from_turns: bool | None = None
+    notes: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("give learn_from_turns or notes")
+        return self
 
 
 class ExamplesBody(Body):

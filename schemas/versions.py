@@ -1,13 +1,13 @@
-"""Stored records: a version is a manifest that names immutable blocks."""
+"""Stored records: a version is a list of immutable blocks."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from afterturn.schemas.base import Array, Record
-from afterturn.schemas.lessons import Cue
+from afterturn.schemas.lessons import Cue, Lesson
 from afterturn.schemas.lora import LoraSpec
 
-FORMAT = 1
+FORMAT = 2
 
 VersionCause = Literal[
     "learn",
@@ -17,6 +17,7 @@ VersionCause = Literal[
     "train",
     "import",
     "forget",
+    "retract",
     "rollback",
     "undo",
     "reset",
@@ -102,23 +103,13 @@ class Version(Record):
     damaged: bool = False
 
 
-class Manifest(Record):
-    format: int = FORMAT
-    adapter: str
-    version: int
-    model: ModelIdentity
-    config: dict[str, Any]
-    steps: int
-    entries: list[Entry]
-    origin: Origin | None = None
+class Purged(Record):
+    """What a purge took with it, and what it left."""
 
-    @property
-    def blocks(self) -> set[str]:
-        return {each.block for each in (*self.entries, self.origin) if each is not None}
-
-    @property
-    def lessons(self) -> set[int]:
-        return {lesson for entry in self.entries for lesson in entry.lessons}
+    # They held the lesson, and can no longer be rolled back to.
+    deleted_versions: list[int]
+    # Other lessons that quote the same sentence.
+    still_held_by: list[Lesson]
 
 
 class AdapterInfo(Record):

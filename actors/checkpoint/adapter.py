@@ -1,72 +1,67 @@
 """One stored adapter: its lessons, its history, and the version that is served."""
 
+import bisect
 import logging
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from afterturn.actors.checkpoint.blocks import BlockFiles
 from afterturn.actors.checkpoint.database import Database
-from afterturn.actors.checkpoint.history import History
+from afterturn.actors.checkpoint.entries import Entries
+from afterturn.actors.checkpoint.history import History, settings_row
 from afterturn.actors.checkpoint.lessons import Lessons
+from afterturn.actors.checkpoint.rows import Rows, among
 from afterturn.actors.checkpoint.runs import RunCheckpoints
 from afterturn.schemas.briefing import Briefing
-from afterturn.schemas.errors import Damaged
+from afterturn.schemas.lessons import LessonStatus
 from afterturn.schemas.messages.storage import Changed
-from afterturn.schemas.versions import AdapterInfo, Entry, Manifest, Origin, Version, VersionCause
+from afterturn.schemas.versions import AdapterInfo, Version, VersionCause
 
 log = logging.getLogger(__name__)
 
 
-class Adapter:
+class Adapter(Rows):
     def __init__(self, database: Database, briefing: Briefing, row: int, name: str) -> None:
+        super().__init__(database.sql, row)
         self.name = name
         self.model = briefing.model
+        self.config = briefing.config
+        self.folder = Path(briefing.home, "adapters", str(row))
         self.lessons = Lessons(database.sql, row, name)
-        self.history = History(database.sql, row, Path(briefing.home, "adapters", str(row)))
-        self.checkpoints = RunCheckpoints(
-            Path(briefing.home, "adapters", str(row), "run"), self.model.fingerprint
-        )
+        self.history = History(database.sql, row)
+        self.entries = Entries(database.sql, row)
+        self.blocks = BlockFiles(self.folder / "blocks")
+        self.checkpoints = RunCheckpoints(self.folder / "run", self.model.fingerprint)
         self._database = database
-        self._config = briefing.config
-        self._row = row
-        self._served: Manifest | None = None
 
     @property
     def version(self) -> int:
-        return int(self._column("version"))
+        return int(self.column("SELECT version FROM adapters WHERE id = :adapter")[0])
 
     @property
-    def served(self) -> Manifest:
-        if self._served is None:
-            self._served = self.manifest(self.version)
-        return self._served
+    def served(self) -> Version | None:
+        return self.history.get(self.version) if self.version else None
 
-    def manifest(self, version: int) -> Manifest:
-        if self._served is not None and self._served.version == version:
-            return self._served
-        return self.history.manifest(version) if version else self._new_manifest(0, [], None, 0)
+    @property
+    def steps(self) -> int:
+        return served.steps if (served := self.served) else 0
+
+    def totals(self) -> dict[str, int]:
+        return dict(map(tuple, self.run("SELECT name, total FROM totals WHERE adapter = :adapter AND total")))
 
     def info(self) -> AdapterInfo:
-        setting = self._column("learn_from_turns")
-        info = AdapterInfo(
-            name=self.name,
-            version=self.version,
-            learn_from_turns=None if setting is None else bool(setting),
-            lessons=self.lessons.counts(),
+        row = self.run("SELECT version, learn_from_turns, notes FROM adapters WHERE id = :adapter").fetchone()
+        totals = self.totals()
+        lessons = {
+            status: totals.pop(status) for status in sorted(get_args(LessonStatus)) if status in totals
+        }
+        fields: dict[str, Any] = dict(row) | totals
+        return AdapterInfo(
+            name=self.name, lessons=lessons, steps=self.steps, origin=self.entries.origin, **fields
         )
-        with suppress(Damaged):  # it is recovered when it is first used
-            entries = self.served.entries
-            figures = {
-                "steps": self.served.steps,
-                "stale_blocks": sum(entry.stale for entry in entries),
-                "shared_blocks": sum(len(entry.trained) > 1 for entry in entries),
-                "parameters": sum(each.parameters for each in (*entries, self.served.origin) if each),
-                "origin": self.served.origin,
-            }
-            return info.model_copy(update=figures)
-        return info
 
     def changed(self, lessons: Iterable[int] = ()) -> Changed:
         return Changed(adapter=self.info(), lessons=self.lessons.get(lessons))
@@ -74,77 +69,53 @@ class Adapter:
     @contextmanager
     def change(self) -> Iterator[None]:
         """One transaction. Whether or not it holds, files that no version then names are removed."""
-        before = self.version
         try:
             with self._database.transaction():
                 yield
-        except BaseException:
-            self._served = None
-            self.collect()
-            raise
-        if self.version != before:
-            self.collect()
+        finally:
+            self.entries.touched.clear()
+            loose, self.blocks.loose = self.blocks.loose, set()
+            named = self.entries.rows.select("by_block", f"block {among('blocks')}", blocks=loose)
+            with suppress(OSError):
+                self.blocks.remove(loose - {row["block"] for row in named})
 
-    def collect(self) -> None:
-        with suppress(Damaged, OSError):
-            self.history.collect(self.served)
+    def tidy(self) -> None:
+        """Removes the files that a crash left behind, and notes the blocks that are missing."""
+        with suppress(OSError):
+            self.blocks.keep_only(set(self.column("SELECT block FROM entries WHERE adapter = :adapter")))
 
-    def publish(
-        self, cause: VersionCause, entries: list[Entry], origin: Origin | None, steps: int, **about: Any
-    ) -> int:
-        """Adds a version, serves it and prunes. Call it within `change`."""
-        number = int(self._column("last_version")) + 1
-        manifest = self._new_manifest(number, entries, origin, steps)
-        count = len(manifest.lessons)
+    def publish(self, cause: VersionCause, steps: int, **about: Any) -> int:
+        """Makes the changes to `entries` a version, serves it and prunes. Call it within `change`."""
+        number, before = self.entries.next_version, self.version
+        self.lessons.note_served(self.entries.touched)
+        self.entries.touched.clear()
+        count = self.totals().get("served", 0)
         record = Version(
             version=number, created=time.time(), cause=cause, lessons=count, steps=steps, **about
         )
-        self.history.add(record, manifest)
+        self.history.add(record, settings_row(self.sql, self.model, self.config.model_dump_json()))
         self.set(version=number, last_version=number)
-        self._served = manifest
-        self.history.drop(self.history.surplus(self._config.storage.keep_versions))
+        self._prune(before, number)
+        self.drop(self.history.surplus(self.config.storage.keep_versions))
         log.info("%s: version %d (%s), %d lessons", self.name, number, cause, count)
         return number
 
+    def drop(self, versions: Collection[int]) -> None:
+        """Deletes versions that are not served, and all that only they had."""
+        self.history.delete(versions)
+        kept = [0, *self.history.numbers()]
+        for place in {bisect.bisect(kept, version) for version in versions}:
+            self._prune(kept[place - 1], kept[place])
+
     def same_undo(self) -> dict[str, Any]:
         """For a version that the user did not ask for: undo skips it."""
-        record = self.history.get(self.version) if self.version else None
+        record = self.served
         return {"undo_to": record and record.undo_to, "batch": record and record.batch}
 
     def set(self, **columns: Any) -> None:
-        assignments = ", ".join(f"{name} = ?" for name in columns)
-        self._database.sql.execute(
-            f"UPDATE adapters SET {assignments} WHERE id = ?", (*columns.values(), self._row)
-        )
+        assignments = ", ".join(f"{name} = :{name}" for name in columns)
+        self.run(f"UPDATE adapters SET {assignments} WHERE id = :adapter", **columns)
 
-    def _column(self, name: str) -> Any:
-        return self._database.sql.execute(
-            f"SELECT {name} FROM adapters WHERE id = ?", (self._row,)
-        ).fetchone()[0]
-
-    def _new_manifest(
-        self, version: int, entries: list[Entry], origin: Origin | None, steps: int
-    ) -> Manifest:
-        config = self._config.model_dump()
-        return Manifest(
-            adapter=self.name,
-            version=version,
-            model=self.model,
-            config=config,
-            steps=steps,
-            entries=entries,
-            origin=origin,
-        )
-
-
-def without(entries: Iterable[Entry], lessons: Collection[int], forgotten: bool = False) -> list[Entry]:
-    """The entries with these lessons out of the gate. Weights that a forgotten one shaped go stale."""
-    kept = []
-    for entry in entries:
-        if any(lesson in lessons for lesson in entry.trained):
-            left = [lesson for lesson in entry.lessons if lesson not in lessons]
-            if not left:
-                continue
-            entry = entry.model_copy(update={"lessons": left, "stale": entry.stale or forgotten})
-        kept.append(entry)
-    return kept
+    def _prune(self, after: int, until: int) -> None:
+        self.entries.members.prune(after, until)
+        self.blocks.loose.update(row["block"] for row in self.entries.rows.prune(after, until))

@@ -1,49 +1,69 @@
-"""Forgetting a lesson, and erasing every trace of it."""
+"""Taking a lesson back, forgetting it, and erasing every trace of it."""
 
-from afterturn.actors.checkpoint.adapter import Adapter, without
-from afterturn.schemas.errors import Damaged, NotFound
+from afterturn.actors.checkpoint import search
+from afterturn.actors.checkpoint.adapter import Adapter
+from afterturn.actors.checkpoint.rows import among
+from afterturn.schemas.errors import NotFound
+from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.messages.storage import Changed
+from afterturn.schemas.versions import Purged
+
+
+def retract(adapter: Adapter, lessons: list[int]) -> Changed:
+    """Unlike forgetting, this can be undone."""
+    ids = sorted(adapter.lessons.where("status IN ('pending', 'learned')", lessons))
+    if ids:
+        with adapter.change():
+            adapter.lessons.mark(ids, "undone")
+            adapter.entries.release(adapter.entries.memberships(ids), forgotten=True)
+            adapter.publish("retract", adapter.steps, changed=ids, undo_to=adapter.version)
+    return adapter.changed(ids)
 
 
 def forget(adapter: Adapter, lesson: int, purge: bool) -> Changed:
-    if not adapter.lessons.get([lesson]):
+    if not (found := adapter.lessons.get([lesson])):
         raise NotFound(f"adapter {adapter.name} has no lesson {lesson}")
-    served = adapter.served
     ids = {lesson} | (adapter.lessons.twins(lesson) if purge else set())
-    entries = without(served.entries, ids, forgotten=True)
+    purged = None
     with adapter.change():
         adapter.lessons.mark(ids, "forgotten")
-        if entries != served.entries:
-            adapter.publish("forget", entries, served.origin, served.steps, changed=[lesson])
+        if adapter.entries.release(adapter.entries.memberships(ids), forgotten=True):
+            adapter.publish("forget", adapter.steps, changed=[lesson])
         if purge:
             adapter.lessons.purge(ids)
-            drop_purged_versions(adapter)
-    adapter.collect()
-    return adapter.changed([lesson])
+            holders = adapter.lessons.get(sorted(_holding_text_of(adapter, found[0])))
+            purged = Purged(deleted_versions=drop_purged_versions(adapter), still_held_by=holders)
+    return adapter.changed([lesson]).model_copy(update={"purged": purged})
 
 
 def erase_all(adapter: Adapter) -> Changed:
     with adapter.change():
-        older = [each.version for each in adapter.history.all()]
-        adapter.lessons.purge(
-            adapter.lessons.ids("pending", "learned", "failed", "superseded", "undone", "forgotten")
-        )
-        adapter.publish("reset", [], None, 0)
-        adapter.history.drop(older)
+        older = adapter.history.numbers()
+        adapter.lessons.purge(adapter.lessons.where("NOT purged"))
+        adapter.entries.remove(adapter.entries.all())
+        adapter.publish("reset", 0)
+        adapter.drop(older)
     adapter.checkpoints.erase()
     return adapter.changed()
 
 
-def drop_purged_versions(adapter: Adapter) -> None:
+def drop_purged_versions(adapter: Adapter) -> list[int]:
     """The served version stays until the rebuild of its stale block calls this again."""
-    purged = adapter.lessons.purged()
+    rows = adapter.entries.members.select("by_lesson", f"lesson {among('ids')}", ids=adapter.lessons.purged())
+    spans, older = {(row["born"], row["died"]) for row in rows}, adapter.history.numbers()[:-1]
+    doomed = [each for each in older if any(born <= each < (died or each + 1) for born, died in spans)]
+    adapter.drop(doomed)
+    return doomed
 
-    def may_hold(version: int) -> bool:
-        try:
-            return any(not purged.isdisjoint(entry.trained) for entry in adapter.manifest(version).entries)
-        except Damaged:
-            return True
 
-    if purged:
-        older = [each.version for each in adapter.history.all() if each.version != adapter.version]
-        adapter.history.drop(filter(may_hold, older))
+def _holding_text_of(adapter: Adapter, lesson: Lesson) -> set[int]:
+    """Lessons that quote its sentence, or were made from the same message and repeat its answer."""
+    sentences = [search.folded(text).rstrip(".! ") for text in (lesson.said, lesson.statement) if text]
+    answer = search.folded(lesson.answer or "") if sentences else ""
+    return adapter.lessons.where(
+        "(EXISTS (SELECT 1 FROM json_each(:sentences) WHERE value != '' AND instr(text, value))"
+        " OR batch = :batch AND NOT bulk AND :answer != '' AND instr(text, :answer))",
+        sentences=sentences,
+        batch=lesson.batch,
+        answer=answer,
+    )

@@ -1,34 +1,27 @@
 """The home as a whole: which adapters it has, and the base model that they are for."""
 
+import shutil
 from collections import deque
 from pathlib import Path
 
-from afterturn.actors.checkpoint import restoring
+from afterturn.actors.checkpoint import recovery, restoring
 from afterturn.actors.checkpoint.adapter import Adapter
-from afterturn.actors.checkpoint.database import Database, stored_model
+from afterturn.actors.checkpoint.database import Database, stored_label
 from afterturn.actors.lru import Lru
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound
+from afterturn.schemas.home import refuse_other_model
 from afterturn.schemas.lessons import Draft
 from afterturn.schemas.messages.storage import Changed
-from afterturn.schemas.versions import ModelIdentity
 
 _OPEN_ADAPTERS = 64
-
-
-def refuse_other_model(home: Path, stored: ModelIdentity | None, model: ModelIdentity) -> None:
-    if stored is not None and stored.fingerprint != model.fingerprint:
-        other = f"{model.name}, whose weights have changed" if model.name == stored.name else model.name
-        raise Conflict(
-            f"the home {home} was made for {stored.name}, not {other}. Use that model or another home, or "
-            "pass --relearn (relearn=True) to learn this home's lessons again on the new model"
-        )
 
 
 class Home:
     def __init__(self, briefing: Briefing) -> None:
         folder = Path(briefing.home)
-        stored = stored_model(folder)
+        label = stored_label(folder)
+        stored = label.readable_model(folder) if label else None
         if not briefing.relearn:
             refuse_other_model(folder, stored, briefing.model)
         self.database = Database(folder, briefing.model)
@@ -36,13 +29,15 @@ class Home:
         self._briefing = briefing
         self._limits = briefing.config.limits
         self._open: Lru[str, Adapter] = Lru(_OPEN_ADAPTERS)
-        self._checked: set[str] = set()
+        # How far each adapter that has been opened has had its blocks checked.
+        self._audited: dict[str, tuple[int, int]] = {}
         if stored is not None and stored != briefing.model:
             with self.database.transaction():
                 self.database.set_model(briefing.model)
                 if stored.fingerprint != briefing.model.fingerprint:
                     for name in self.names():
                         restoring.start_over(self.peek(name))
+        self.database.label(briefing.model)
         self.database.keep_reserve()
 
     def names(self) -> list[str]:
@@ -62,15 +57,21 @@ class Home:
             self._open.put(name, Adapter(self.database, self._briefing, row[0], name))
         return self._open[name]
 
-    def adapter(self, name: str, recheck: bool = False) -> Adapter:
-        """The adapter, recovered first if its served version is damaged."""
-        adapter = self.peek(name)
-        if recheck or name not in self._checked:
-            if notice := restoring.recover(adapter):
-                self.notices.append(notice)
-            adapter.collect()
-            self._checked.add(name)
+    def adapter(self, name: str) -> Adapter:
+        """The adapter, recovered first if a block that it serves is known to be damaged."""
+        adapter, first = self.peek(name), name not in self._audited
+        if first:
+            adapter.tidy()
+        if (first or adapter.blocks.damaged) and (notice := recovery.recover(adapter)):
+            self.notices.append(notice)
+        self._audited.setdefault(name, (0, 0))
         return adapter
+
+    def audit(self, name: str) -> bool:
+        """Checks a few more of its blocks, or says that none is left."""
+        adapter, before = self.adapter(name), self._audited[name]
+        self._audited[name] = recovery.audit(adapter, before)
+        return self._audited[name] == before
 
     def create(self, name: str) -> Adapter:
         if not self.has(name):
@@ -92,7 +93,7 @@ class Home:
         adapter = self.create(name)
         with adapter.change():
             ids = adapter.lessons.record(drafts)
-            if (pending := adapter.lessons.counts().get("pending", 0)) > limit:
+            if (pending := adapter.totals().get("pending", 0)) > limit:
                 raise Busy(f"{pending} lessons would be waiting, and limits.pending_lessons is {limit}")
         return adapter.changed(ids).model_copy(update={"recorded": True})
 
@@ -100,14 +101,19 @@ class Home:
         original = self.adapter(source)
         if self.has(name):
             raise Conflict(f"there is already an adapter {name}")
-        adapter, served = self.create(name), original.served
+        adapter, info = self.create(name), original.info()
+        entries, served = adapter.entries, original.entries.all()
         try:
             with adapter.change():
-                for block in served.blocks:
-                    adapter.history.copy_block(block, original.history)
-                version = adapter.publish("copy", served.entries, served.origin, served.steps)
-                adapter.lessons.copy_from(original.lessons, version)
-                adapter.set(learn_from_turns=original.info().learn_from_turns)
+                for row in served:
+                    adapter.blocks.copy(row["block"], original.blocks)
+                entries.rows.begin(entries.next_version, served, made=0)
+                entries.members.begin(entries.next_version, original.entries.members_of(served))
+                adapter.lessons.copy_from(original.lessons)
+                version = adapter.publish("copy", info.steps)
+                adapter.lessons.update(adapter.lessons.where("TRUE"), version=None)
+                adapter.lessons.update(adapter.lessons.where("status = 'learned'"), version=version)
+                adapter.set(learn_from_turns=info.learn_from_turns, notes=info.notes)
         except Exception:
             self.delete(name)
             raise
@@ -116,9 +122,9 @@ class Home:
     def delete(self, name: str) -> None:
         adapter = self.peek(name)
         with self.database.transaction():
-            adapter.lessons.delete_all()
-            adapter.history.drop([each.version for each in adapter.history.all()])
-            adapter.set(deleted=True, version=0, learn_from_turns=None)
+            for table in ("lessons", "versions", "entries", "members", "totals"):
+                adapter.run(f"DELETE FROM {table} WHERE adapter = :adapter")
+            adapter.set(deleted=True, version=0, learn_from_turns=None, notes=None)
         self._open.pop(name)
-        adapter.history.delete_files()
+        shutil.rmtree(adapter.folder, ignore_errors=True)
         self.database.scrub()

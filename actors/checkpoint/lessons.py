@@ -1,4 +1,4 @@
-"""One adapter's rows in the lessons table. The caller holds the transaction."""
+"""One adapter's rows in the lessons table."""
 
 import sqlite3
 import time
@@ -7,20 +7,21 @@ from typing import Any
 
 import orjson
 
-from afterturn.actors.checkpoint import files
+from afterturn.actors.checkpoint import files, search
+from afterturn.actors.checkpoint.rows import Rows, among
 from afterturn.schemas.lessons import Draft, Lesson, LessonStatus
 from afterturn.schemas.messages.storage import ListLessons
 
 # A batch with more lessons than this waits for smaller ones.
 _BULK = 16
 _LIVE = "status IN ('pending', 'learned')"
-_AMONG = "IN (SELECT value FROM json_each(?))"
+# Two drafts that differ only in these are the same lesson.
+_INCIDENTAL = {"form", "source", "topic", "corrects", "said", "refined", "questions", "reply", "replaces"}
 
 
-class Lessons:
+class Lessons(Rows):
     def __init__(self, sql: sqlite3.Connection, adapter: int, name: str) -> None:
-        self._sql = sql
-        self._adapter = adapter
+        super().__init__(sql, adapter)
         self._name = name
 
     def record(self, drafts: Sequence[Draft]) -> list[int]:
@@ -29,34 +30,30 @@ class Lessons:
         last_of_print = {fingerprint: index for index, fingerprint in enumerate(prints)}
         last_of_topic = {draft.topic: index for index, draft in enumerate(drafts)}
         next_id, batch = self._highest("id") + 1, self._highest("batch") + 1
-        bulk, now = len(drafts) > _BULK, time.time()
+        bulk = len(drafts) > _BULK
+        about = {"status": "pending", "created": time.time(), "batch": batch, "bulk": bulk}
         ids: dict[str, int] = {}
         for index in sorted(last_of_print.values()):
-            draft, fingerprint = drafts[index], prints[index]
-            known = self._known(draft, fingerprint, bool(draft.topic) and last_of_topic[draft.topic] > index)
-            ids[fingerprint] = known or next_id
+            draft = drafts[index]
+            known = self._known(draft, batch, bulk, bool(draft.topic) and last_of_topic[draft.topic] > index)
+            ids[prints[index]] = known or next_id
             if known is None:
-                self._sql.execute(
-                    "INSERT INTO lessons"
-                    " (adapter, id, status, draft, fingerprint, topic, created, batch, bulk)"
-                    " VALUES (?, ?, 'pending', ?, ?, ?, ?, ?, ?)",
-                    (self._adapter, next_id, _json(draft), fingerprint, draft.topic, now, batch, bulk),
-                )
+                self.insert("lessons", [columns_of(draft) | about | {"id": next_id}])
                 next_id += 1
-        self.mark(self.ids("failed") & set(ids.values()), "pending", batch=batch)
+        self.mark(self.where("status = 'failed'", ids.values()), "pending", batch=batch)
         return [ids[fingerprint] for fingerprint in prints]
 
+    def add_beside(self, lesson: int, drafts: Sequence[Draft]) -> list[int]:
+        """New pending lessons in another's batch."""
+        about = dict(self._select("created, batch, bulk", "by_id", "id = :id", id=lesson).fetchone())
+        numbered = dict(enumerate(drafts, self._highest("id") + 1))
+        about["status"] = "pending"
+        self.insert("lessons", (columns_of(draft) | about | {"id": each} for each, draft in numbered.items()))
+        return list(numbered)
+
     def find(self, query: ListLessons) -> list[Lesson]:
-        filters = {f"id {_AMONG}": query.ids, "topic = ?": query.topic}
-        given = {test: _value(value) for test, value in filters.items() if value is not None}
-        tests, values = list(given), list(given.values())
-        if query.statuses is not None:
-            tests.append(f"status IN ({', '.join('?' * len(query.statuses))})")
-            values += query.statuses
-        order = "bulk, id" if query.urgent_first else "id"
-        limit = -1 if query.limit is None else query.limit
-        rows = self._select("*", f"{' AND '.join(tests) or 'TRUE'} ORDER BY {order} LIMIT ?", *values, limit)
-        return [self._lesson(row) for row in rows]
+        statement, values = search.statement(query)
+        return [self._lesson(row) for row in self.run(statement, **values)]
 
     def get(self, ids: Iterable[int]) -> list[Lesson]:
         """In the order asked for, without those that do not exist."""
@@ -64,84 +61,117 @@ class Lessons:
         found = {lesson.id: lesson for lesson in self.find(ListLessons(adapter=self._name, ids=wanted))}
         return [found[each] for each in wanted if each in found]
 
-    def ids(self, *statuses: LessonStatus) -> set[int]:
-        return {row[0] for status in statuses for row in self._select("id", "status = ?", status)}
+    def where(self, test: str, ids: Iterable[int] | None = None, **values: Any) -> set[int]:
+        """Those of `ids`, or of all, whose row passes an SQL test."""
+        if ids is not None:
+            test, values = f"id {among('ids')} AND {test}", values | {"ids": list(ids)}
+        return {row[0] for row in self._select("id", "by_id", test, **values)}
 
     def purged(self) -> set[int]:
-        return {row[0] for row in self._select("id", "purged")}
-
-    def counts(self) -> dict[str, int]:
-        return dict(map(tuple, self._select("status, count(*)", "TRUE GROUP BY status")))
+        return {row[0] for row in self._select("id", "purged", "purged")}
 
     def newest_waiting(self) -> tuple[int, set[int]]:
         """The newest batch that has lessons which were never yet learned, and those lessons."""
-        waiting = "status = 'pending' AND version IS NULL"
-        batch = self._select("coalesce(max(batch), 0)", waiting).fetchone()[0]
-        return batch, {row[0] for row in self._select("id", f"batch = ? AND {waiting}", batch)}
+        rows = self._select("batch, id", "pending", "status = 'pending' AND version IS NULL").fetchall()
+        newest = max((batch for batch, _ in rows), default=0)
+        return newest, {lesson for batch, lesson in rows if batch == newest}
 
     def mark(self, ids: Iterable[int], status: LessonStatus, **columns: Any) -> None:
-        columns = {"status": status, "error": None, "superseded_by": None} | columns
-        self._sql.execute(
-            f"UPDATE lessons SET {', '.join(f'{name} = ?' for name in columns)}"
-            f" WHERE adapter = ? AND id {_AMONG}",
-            (*columns.values(), self._adapter, _value(list(ids))),
+        self.update(ids, **{"status": status, "error": None, "superseded_by": None} | columns)
+
+    def update(self, ids: Iterable[int], **columns: Any) -> None:
+        self._update(ids, ", ".join(f"{name} = :{name}" for name in columns), **columns)
+
+    def note_served(self, ids: Iterable[int]) -> None:
+        """Brings the columns that follow from `entries` up to date."""
+        self._update(
+            ids,
+            "(served, gated, studied) = ("
+            " SELECT count(*) > 0, total(role = 'exact' AND NOT always) > 0,"
+            " total(role = 'study' OR role = 'habit' AND lessons.kind = 'preference') > 0"
+            " FROM members AS m INDEXED BY members_by_lesson"
+            " CROSS JOIN entries AS e INDEXED BY entries_by_lineage"
+            " WHERE m.adapter = :adapter AND m.lesson = lessons.id AND m.died IS NULL AND m.routed"
+            " AND e.adapter = :adapter AND e.lineage = m.lineage AND e.died IS NULL)",
         )
 
     def purge(self, ids: Iterable[int]) -> None:
         for lesson in self.get(ids):
-            blank = _json(Draft(kind=lesson.kind, form=lesson.form, source=lesson.source))
-            self.mark([lesson.id], "forgotten", draft=blank, fingerprint="", topic="", purged=True)
+            blank = columns_of(Draft(kind=lesson.kind, form=lesson.form, source=lesson.source))
+            self.mark([lesson.id], "forgotten", **blank | {"fingerprint": "", "purged": True})
 
     def twins(self, lesson: int) -> set[int]:
         """Earlier lessons with the same text, which were forgotten or undone and then taught again."""
-        same = "fingerprint = (SELECT fingerprint FROM lessons WHERE adapter = ? AND id = ? AND NOT purged)"
-        return {row[0] for row in self._select("id", same, self._adapter, lesson)}
+        own = "SELECT fingerprint FROM lessons WHERE adapter = :adapter AND id = :id AND NOT purged"
+        return {row[0] for row in self._select("id", "by_fingerprint", f"fingerprint = ({own})", id=lesson)}
 
-    def copy_from(self, other: "Lessons", version: int) -> None:
-        self._sql.execute(
-            "INSERT INTO lessons SELECT ?, id, status, draft, fingerprint, topic, created, batch, bulk,"
-            " CASE WHEN status = 'learned' THEN ? END, superseded_by, error, purged"
-            " FROM lessons WHERE adapter = ?",
-            (self._adapter, version, other._adapter),
+    def copy_from(self, other: "Lessons") -> None:
+        rows = other.run("SELECT * FROM lessons WHERE adapter = :adapter ORDER BY id").fetchall()
+        own = ("serial", "unstudied")
+        self.insert(
+            "lessons", ({name: value for name, value in dict(row).items() if name not in own} for row in rows)
         )
 
-    def delete_all(self) -> None:
-        self._sql.execute("DELETE FROM lessons WHERE adapter = ?", (self._adapter,))
-
-    def _known(self, draft: Draft, fingerprint: str, overruled_in_batch: bool) -> int | None:
-        row = self._select("id, status", "fingerprint = ? ORDER BY id DESC LIMIT 1", fingerprint).fetchone()
+    def _known(self, draft: Draft, batch: int, bulk: bool, overruled_in_batch: bool) -> int | None:
+        """The lesson that already says this, unless saying it again is news."""
+        same = "fingerprint = :fingerprint ORDER BY id DESC LIMIT 1"
+        row = self._select("*", "by_fingerprint", same, fingerprint=_fingerprint(draft)).fetchone()
         if row is None or row["status"] in ("undone", "forgotten"):
             return None
+        old = self._lesson(row)
+        if old.status == "dropped":
+            return old.id if draft.source == "turn" else None
+        if (
+            draft.corrects
+            and draft.corrects not in (old.id, old.corrects)
+            and self.where(_LIVE, [draft.corrects])
+        ):
+            return None
         if overruled_in_batch:
-            return int(row["id"])
-        newer = draft.topic and self._select(
-            "id", f"topic = ? AND id > ? AND +{_LIVE}", draft.topic, row["id"]
-        )
-        return None if row["status"] == "superseded" or (newer and newer.fetchone()) else int(row["id"])
+            return old.id
+        if draft.topic:
+            test = f"topic = :topic AND id > :id AND {_LIVE}"
+            newer = self._select("id", "by_topic", test, topic=draft.topic, id=old.id).fetchone()
+        else:  # "Leeds", "York", "Leeds": what a waiting statement replaces is not known yet
+            test = (
+                "status = 'pending' AND bulk = 0 AND id > :id AND batch NOT IN (:old, :new) AND has_statement"
+            )
+            waiting = self._select("id", "pending", test, id=old.id, old=old.batch, new=batch)
+            newer = draft.statement and not bulk and waiting.fetchone()
+        return None if old.status == "superseded" or newer else old.id
 
     def _highest(self, column: str) -> int:
-        return int(self._select(f"coalesce(max({column}), 0)", "TRUE").fetchone()[0])
+        return int(self._select(f"max({column})", f"by_{column}", "TRUE").fetchone()[0] or 0)
 
-    def _select(self, what: str, where: str, *values: Any) -> sqlite3.Cursor:
-        statement = f"SELECT {what} FROM lessons WHERE adapter = ? AND {where}"
-        return self._sql.execute(statement, (self._adapter, *values))
+    def _select(self, what: str, index: str, test: str, **values: Any) -> sqlite3.Cursor:
+        source = f"lessons INDEXED BY lessons_{index}"
+        return self.run(f"SELECT {what} FROM {source} WHERE adapter = :adapter AND {test}", **values)
+
+    def _update(self, ids: Iterable[int], assignments: str, **values: Any) -> None:
+        self.run(
+            f"UPDATE lessons INDEXED BY lessons_by_id SET {assignments}"
+            f" WHERE adapter = :adapter AND id {among('ids')}",
+            ids=list(ids),
+            **values,
+        )
 
     def _lesson(self, row: sqlite3.Row) -> Lesson:
-        columns = ("id", "status", "created", "batch", "version", "superseded_by", "error")
+        columns = ("id", "status", "created", "batch", "version", "superseded_by", "error", "studied")
         return Lesson(
-            **orjson.loads(row["draft"]), **{name: row[name] for name in columns}, adapter=self._name
+            **orjson.loads(row["draft"]) | {name: row[name] for name in columns}, adapter=self._name
         )
+
+
+def columns_of(draft: Draft) -> dict[str, Any]:
+    return {
+        "draft": draft.model_dump_json(exclude_defaults=True),
+        "kind": draft.kind,
+        "has_statement": bool(draft.statement),
+        "fingerprint": _fingerprint(draft),
+        "topic": draft.topic,
+        "text": search.text_of(draft),
+    }
 
 
 def _fingerprint(draft: Draft) -> str:
-    turns = [[turn.role, turn.content] for turn in draft.messages or []]
-    statement = (draft.statement or "").casefold().rstrip(".! ")
-    return files.checksum(orjson.dumps([draft.question, draft.answer, statement, turns]))[:32]
-
-
-def _json(draft: Draft) -> str:
-    return draft.model_dump_json(exclude_none=True)
-
-
-def _value(value: Any) -> Any:
-    return orjson.dumps(value).decode() if isinstance(value, list) else value
+    return files.checksum(draft.model_dump_json(exclude=_INCIDENTAL, exclude_defaults=True).encode())[:32]

@@ -6,7 +6,6 @@ One index names both, and is replaced after their files are written, so a crash 
 import shutil
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from afterturn.actors.checkpoint import blocks, files
@@ -14,7 +13,7 @@ from afterturn.schemas.base import Record
 from afterturn.schemas.errors import Damaged, NotFound
 from afterturn.schemas.messages.runs import CheckpointState
 from afterturn.schemas.messages.training import CheckpointName
-from afterturn.schemas.versions import BlockState, Card
+from afterturn.schemas.versions import BlockState
 
 
 class _Index(Record):
@@ -31,7 +30,7 @@ class RunCheckpoints:
 
     def save(self, message: CheckpointState) -> None:
         save = message.save
-        data = blocks.encode(message.state, Card(cues=[], encoder="", vectors=np.zeros((0, 0), np.float32)))
+        data = blocks.encode(message.state)
         block, old = files.checksum(data), _Index(model=self._model) if save.first else self._index()
         files.write(self._folder / f"{block}.safetensors", data)
         index = _Index(
@@ -51,7 +50,7 @@ class RunCheckpoints:
         block = self._index().blocks.get(name)
         if block is None:
             raise NotFound(f"the adapter has no {name} checkpoint")
-        return blocks.decode(files.read(self._folder / f"{block}.safetensors", block))[0]
+        return blocks.decode(files.read(self._folder / f"{block}.safetensors", block))
 
     def erase(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

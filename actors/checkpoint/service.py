@@ -6,17 +6,18 @@ Answers whoever asked, or sends Restore and Publish on to the optimizer.
 from collections.abc import Iterator
 from typing import Any
 
-from afterturn.actors.checkpoint import forgetting, learning, restoring
+from afterturn.actors.checkpoint import cues, forgetting, learning, restoring, serving
 from afterturn.actors.checkpoint.home import Home
 from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, NotFound, Unavailable
+from afterturn.schemas.lessons import Example
 from afterturn.schemas.messages import runs, storage
 from afterturn.schemas.messages.control import OPTIMIZER, Done
-from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish
-from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, Restore, Snapshot
+from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish, StoreVectors
+from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, CommitStudy, Restore, Snapshot
 from afterturn.schemas.messages.weights import ReadBlock, Weights
-from afterturn.schemas.versions import BlockState, Entry
+from afterturn.schemas.versions import BlockState
 from afterturn.schemas.wire import Message, Ticket
 
 
@@ -63,9 +64,15 @@ class CheckpointService(Service):
             case storage.ListEntries(adapter=name) if not home.has(name):
                 return storage.Entries(version=0, entries=[])
             case storage.ListEntries(adapter=name):
-                served = home.adapter(name).served
-                entries = [entry for entry in served.entries if _matches(entry, message)]
-                return storage.Entries(version=served.version, entries=entries, origin=served.origin)
+                adapter = home.adapter(name)
+                entries = adapter.entries
+                return storage.Entries(
+                    version=adapter.version, entries=entries.find(message), origin=entries.origin
+                )
+            case storage.ListStudied(adapter=name):
+                return storage.Studied(
+                    examples=self._studied(name, message.lessons) if home.has(name) else {}
+                )
         return None
 
     def _write(self, message: Message) -> Message | None:
@@ -81,6 +88,18 @@ class CheckpointService(Service):
                 changed = learning.commit(home.adapter(commit.adapter), commit, message)
                 home.database.keep_reserve()
                 return changed
+            case Snapshot(commit=CommitStudy() as study):
+                return learning.commit_study(home.adapter(study.adapter), study, message)
+            case storage.GiveUpStudy():
+                return learning.give_up_study(home.adapter(message.adapter), message.lesson)
+            case storage.Refine():
+                return learning.refine(home.adapter(message.adapter), message)
+            case storage.Retract():
+                return forgetting.retract(home.adapter(message.adapter), message.lessons)
+            case StoreVectors():
+                with home.database.transaction():
+                    cues.replace_vectors(home.database.sql, message.stored)
+                return Done()
             case runs.CheckpointState(save=save):
                 home.create(save.adapter).checkpoints.save(message)
                 return home.adapter(save.adapter).changed()
@@ -104,10 +123,14 @@ class CheckpointService(Service):
             case storage.Configure():
                 adapter = home.create(message.adapter)
                 with adapter.change():
-                    adapter.set(learn_from_turns=message.settings["learn_from_turns"])
+                    for setting, value in message.settings.items():
+                        adapter.set(**{setting: value})
                 return adapter.changed()
             case storage.Recover():
-                return home.adapter(message.adapter, recheck=message.again).changed()
+                return home.adapter(message.adapter).changed()
+            case storage.Audit():
+                done = home.audit(message.adapter)
+                return storage.Audited(adapter=home.adapter(message.adapter).info(), done=done)
             case storage.CopyAdapter():
                 return home.copy(message.source, message.adapter)
             case storage.DeleteAdapter():
@@ -117,34 +140,21 @@ class CheckpointService(Service):
 
     def _gate(self, fetch: FetchGate) -> GateContents:
         try:
-            adapter = self.home.peek(fetch.adapter)
-            manifest = adapter.manifest(fetch.version)
+            return serving.gate_contents(self.home.peek(fetch.adapter), fetch)
         except NotFound as error:
             raise Unavailable(f"the adapter changed under the request: {error}") from error
-        unknown = {entry.block for entry in manifest.entries} - set(fetch.known_blocks)
-        cards = {block: adapter.history.read_block(block)[1] for block in unknown}
-        return GateContents(
-            adapter=fetch.adapter,
-            version=fetch.version,
-            entries=manifest.entries,
-            cards=cards,
-            origin=manifest.origin.block if manifest.origin else None,
-        )
+
+    def _studied(self, name: str, lessons: list[int]) -> dict[int, list[Example]]:
+        adapter = self.home.adapter(name)
+        return {
+            lesson: adapter.blocks.examples(row["block"])
+            for lesson in lessons
+            for row in adapter.entries.holding([lesson], "study")
+        }
 
     def _state(self, adapter: str, block: str) -> BlockState:
-        return self.home.peek(adapter).history.read_block(block)[0]
+        return self.home.peek(adapter).blocks.read(block)
 
     def _scrubbed(self, changed: storage.Changed) -> storage.Changed:
         self.home.database.scrub()
         return changed
-
-
-def _matches(entry: Entry, query: storage.ListEntries) -> bool:
-    return (
-        (query.holding is None or query.holding in entry.lessons)
-        and query.stale in (None, entry.stale)
-        and query.always in (None, entry.always)
-        and query.shared in (None, len(entry.trained) > 1)
-        and (query.fewer_than is None or len(entry.trained) < query.fewer_than)
-        and query.shape in (None, entry.shape)
-    )

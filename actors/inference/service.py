@@ -4,6 +4,7 @@ Answers whoever asked, sends Activations to the kernel, and fetches gates and bl
 """
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from afterturn.actors.runtime.service import Send, Service, reply
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages import runs
-from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Failure, Peer
+from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Done, Failure, Peer
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -58,6 +59,8 @@ class InferenceService(Service):
         cpu.tune()
         mx.set_cache_limit(_MLX_CACHE_BYTES)
         self._name = briefing.name
+        # Weights that were under way when their attempt ended must not bring it back.
+        self._ended: deque[int] = deque(maxlen=1024)
         self._base = BaseModel.load(_folder(briefing.model), config)
         block_budget = runtime.cache_megabytes * 2**20 // 8
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
@@ -106,11 +109,13 @@ class InferenceService(Service):
             case runs.Survey() | runs.Measure() | runs.OpenRun() | runs.Initialize() | runs.Assess():
                 scheduler.add(self._runs.work(message, ticket), ticket, is_reply=False)
             case AdapterUpdated():
-                self._training.take(message)
+                if message.attempt not in self._ended:
+                    self._training.take(message)
                 if not message.same_weights:
                     yield self._release(message)
                 yield reply(ticket, message.progress)
             case End():
+                self._ended.append(message.attempt)
                 self._training.candidates.pop(message.attempt, None)
                 self._runs.close(message.attempt)
             case BlockPublished():
@@ -119,13 +124,13 @@ class InferenceService(Service):
                 except Unavailable as error:
                     scheduler.answer(ticket, error)
                 yield self._release(message)
-            case GateContents():
+            case GateContents() | Done():
                 scheduler.answer(ticket, message)
             case Failure():
                 scheduler.answer(ticket, error_from_code(message.code, message.message))
             case Erase():
+                self._library.erase(message.adapter)
                 for cache in (
-                    self._library,
                     self._base.prefixes,
                     self._background.prefixes,
                     self._training.trainer.batches,

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from afterturn.actors.optimizer import adamw
 from afterturn.schemas.base import Array
 from afterturn.schemas.config import OptimizerConfig
@@ -43,6 +45,14 @@ class Candidate:
         self._tasks, self._tokens = _Mean(), _Mean()
         self._task = ("", 1.0)
         self._finite = True
+
+    @property
+    def weights(self) -> Array:
+        """What is shared and committed. A lesson's are rounded, so that 16 bits store what was verified."""
+        weights = self.state.weights
+        if self.state.spec.reach != "reply" or np.abs(weights).max(initial=0) > np.finfo(np.float16).max:
+            return weights
+        return weights.astype(np.float16).astype(np.float32)
 
     def add(self, gradient: Array, progress: Stepped) -> None:
         """One task's gradients come one after another."""

@@ -5,6 +5,7 @@ Sends AdapterUpdated and BlockPublished to inference, and Snapshot and Checkpoin
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,12 +45,16 @@ class OptimizerService(Service):
         self._config = briefing.config.optimizer
         self._slots = Slots(Path(briefing.runtime_folder))
         self._candidates: dict[int, Candidate] = {}
+        # `Begin` comes by way of the checkpoint actor, so the `End` of a cancelled one can overtake it.
+        self._ended: deque[int] = deque(maxlen=1024)
         self._remote: set[str] = set()
         self._steps = 0
         self._skipped = 0
 
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         match message:
+            case Restore(begin=begin) if begin.attempt in self._ended:
+                raise Unavailable("that attempt has ended")
             case Restore(begin=begin, state=state):
                 state = state or adamw.initial_state(begin.spec, begin.seed, message.extras)
                 unsaved = state.steps if begin.checkpoint else 0
@@ -66,7 +71,8 @@ class OptimizerService(Service):
                 yield self._announce(message.attempt, progress, ticket)
             case Commit() | CommitStudy() | CommitOrigin():
                 candidate = self._candidate(message)
-                snapshot = Snapshot(commit=message, state=candidate.state, steps_taken=candidate.steps_taken)
+                state = candidate.state.model_copy(update={"weights": candidate.weights})
+                snapshot = Snapshot(commit=message, state=state, steps_taken=candidate.steps_taken)
                 candidate.steps_taken = 0
                 yield Send(CHECKPOINT, snapshot, ticket)
             case SaveCheckpoint():
@@ -126,7 +132,7 @@ class OptimizerService(Service):
         slot = candidate.slot if same_weights else None
         if slot is None:
             self._slots.release(holder)
-            slot = self._share(candidate.state.weights, candidate.trainer, {holder})
+            slot = self._share(candidate.weights, candidate.trainer, {holder})
             candidate.slot = slot.model_copy(update={"values": None})
         progress = progress.model_copy(update={"revision": candidate.revision})
         updated = AdapterUpdated(
@@ -143,6 +149,7 @@ class OptimizerService(Service):
         return slot.model_copy(update={"values": weights}) if reader in self._remote else slot
 
     def _end(self, attempt: int) -> None:
+        self._ended.append(attempt)
         self._candidates.pop(attempt, None)
         self._slots.release(_holder(attempt))
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import EllipsisType
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +18,7 @@ from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.export import Exported, Imported, Progress
 from afterturn.schemas.lessons import Lesson
-from afterturn.schemas.versions import Version
+from afterturn.schemas.versions import Purged, Version
 
 Messages = Sequence[Mapping[str, Any]]
 
@@ -85,13 +86,49 @@ class Adapter:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"adapter {self.name} is still learning after {timeout:g} s")
 
-    def lessons(self, status: str | None = None) -> list[Lesson]:
-        return _lessons(self._transport.call("GET", f"{self._route}/lessons", status=status))
+    def lessons(
+        self,
+        status: str | None = None,
+        *,
+        search: str | None = None,
+        limit: int | None = None,
+        after: int | None = None,
+        newest_first: bool = False,
+    ) -> list[Lesson]:
+        """Those that hold every word of `search`. For the next page, `after` is the last one's id."""
+        query = {"q": search, "limit": limit, "after": after, "order": "newest" if newest_first else None}
+        return _lessons(self._transport.call("GET", f"{self._route}/lessons", status=status, **query))
+
+    def edit(
+        self,
+        lesson: int,
+        statement: str | None = None,
+        *,
+        question: str | None = None,
+        answer: str | None = None,
+        messages: Messages | None = None,
+    ) -> Teaching:
+        """Teaches new text, as `teach` does, which supersedes that lesson."""
+        text = {"statement": statement, "question": question, "answer": answer, "messages": messages}
+        body = self._transport.call("PATCH", self._lesson_route(lesson), text)
+        return Teaching(self._transport, f"{self._route}/wait", _lessons(body))
 
     def forget(self, lesson: int, *, purge: bool = False) -> Lesson:
         """`purge` also erases its text, and the versions that held it."""
-        route = f"{self._route}/lessons/{quote(str(lesson), safe='')}"
-        return _lessons(self._transport.call("DELETE", route, purge=purge))[0]
+        return _lessons(self._transport.call("DELETE", self._lesson_route(lesson), purge=purge))[0]
+
+    def purge(self, lesson: int, *, sentence: bool = False) -> Purged:
+        """`forget` with `purge`, which says what else went and what is left.
+
+        With `sentence`, the other lessons that quote the same sentence are purged too.
+        """
+        purged = Purged(**self._transport.call("DELETE", self._lesson_route(lesson), purge=True))
+        if not sentence:
+            return purged
+        others = [
+            version for each in purged.still_held_by for version in self.purge(each.id).deleted_versions
+        ]
+        return Purged(deleted_versions=sorted([*purged.deleted_versions, *others]), still_held_by=[])
 
     def versions(self) -> list[Version]:
         return [
@@ -114,9 +151,14 @@ class Adapter:
         """Its `version`, its `learn_from_turns` setting, and its `lessons` counted by status."""
         return dict(self._transport.call("GET", self._route))
 
-    def configure(self, *, learn_from_turns: bool | None) -> None:
-        """Stored with the adapter. None follows the config."""
-        self._transport.call("PATCH", self._route, {"learn_from_turns": learn_from_turns})
+    def configure(
+        self, *, learn_from_turns: bool | EllipsisType | None = ..., notes: bool | EllipsisType | None = ...
+    ) -> None:
+        """Those that are given are stored with the adapter. None follows the config."""
+        settings = {"learn_from_turns": learn_from_turns, "notes": notes}
+        self._transport.call(
+            "PATCH", self._route, {name: each for name, each in settings.items() if each is not ...}
+        )
 
     def copy(self, name: str) -> "Adapter":
         self._transport.call("POST", f"{self._route}/copy", {"to": name})
@@ -174,6 +216,9 @@ class Adapter:
 
     def events(self) -> Subscription:
         return Subscription(self._transport.open("GET", "/v1/events", adapter=self.name))
+
+    def _lesson_route(self, lesson: int) -> str:
+        return f"{self._route}/lessons/{quote(str(lesson), safe='')}"
 
     def _chat_body(self, messages: str | Messages, options: dict[str, Any]) -> dict[str, Any]:
         if unknown := set(options) - _CHAT_OPTIONS:

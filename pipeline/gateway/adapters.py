@@ -8,10 +8,12 @@ from afterturn.pipeline.gateway.http import core_of, json_response, read, while_
 from afterturn.schemas import api
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput, NotFound
-from afterturn.schemas.lessons import LessonStatus
+from afterturn.schemas.lessons import LessonKind, LessonStatus
 from afterturn.schemas.messages.storage import Changed, ListLessons
 
 router = APIRouter(prefix="/v1/adapters")
+
+_SEARCH_CHARACTERS = 1000
 
 
 @router.get("")
@@ -28,7 +30,7 @@ async def show(request: Request, name: str) -> Response:
 @router.patch("/{name}")
 async def configure(request: Request, name: str) -> Response:
     body = await read(request, api.SettingsBody)
-    await core_of(request).curator.configure(adapter_name(name), body.learn_from_turns)
+    await core_of(request).curator.configure(adapter_name(name), **body.model_dump(exclude_unset=True))
     return json_response(_describe(request, name))
 
 
@@ -66,25 +68,40 @@ async def wait(request: Request, name: str) -> Response:
 
 @router.get("/{name}/lessons")
 async def lessons(request: Request, name: str) -> Response:
-    statuses: list[Any] = request.query_params.getlist("status")
-    if unknown := set(statuses) - set(get_args(LessonStatus)):
-        raise InvalidInput(
-            f"there is no status {min(unknown)!r}; there are {', '.join(get_args(LessonStatus))}"
-        )
-    query = ListLessons(adapter=adapter_name(name), statuses=statuses or None)
+    limit, after, search = (
+        _numbers(request, "limit"),
+        _numbers(request, "after"),
+        request.query_params.get("q"),
+    )
+    if len(search or "") > _SEARCH_CHARACTERS:
+        raise InvalidInput(f"q is over {_SEARCH_CHARACTERS} characters")
+    query = ListLessons(
+        adapter=adapter_name(name),
+        statuses=_choices(request, "status", get_args(LessonStatus)),
+        lesson_kinds=_choices(request, "kind", get_args(LessonKind)),
+        ids=_numbers(request, "id"),
+        superseded_by=_numbers(request, "superseded_by"),
+        newest_first=_choices(request, "order", ("oldest", "newest")) == ["newest"],
+        search=search,
+        limit=limit[-1] if limit else None,
+        after=after[-1] if after else None,
+    )
     return json_response({"lessons": await core_of(request).ledger.lessons(query)})
+
+
+@router.patch("/{name}/lessons/{lesson}")
+async def edit(request: Request, name: str, lesson: str) -> Response:
+    body = await read(request, api.LessonBody)
+    return _changed(await core_of(request).curator.edit(adapter_name(name), _lesson_id(name, lesson), body))
 
 
 @router.delete("/{name}/lessons/{lesson}")
 async def forget(request: Request, name: str, lesson: str) -> Response:
-    if not (lesson.isascii() and lesson.isdecimal() and len(lesson) < 18):
-        raise NotFound(f"adapter {adapter_name(name)} has no lesson {lesson[:40]}")
+    number = _lesson_id(name, lesson)
     purge = request.query_params.get("purge", "false").lower()
     if purge not in ("true", "1", "false", "0"):
         raise InvalidInput("purge must be true or false")
-    return _changed(
-        await core_of(request).curator.forget(adapter_name(name), int(lesson), purge in ("true", "1"))
-    )
+    return _changed(await core_of(request).curator.forget(adapter_name(name), number, purge in ("true", "1")))
 
 
 @router.get("/{name}/versions")
@@ -112,13 +129,38 @@ async def reset(request: Request, name: str) -> Response:
     return _changed(await core_of(request).curator.reset(adapter_name(name), body.purge))
 
 
+def _lesson_id(name: str, text: str) -> int:
+    if not _is_number(text):
+        raise NotFound(f"adapter {adapter_name(name)} has no lesson {text[:40]}")
+    return int(text)
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 18
+
+
+def _numbers(request: Request, name: str) -> list[int] | None:
+    values = request.query_params.getlist(name)
+    if not all(map(_is_number, values)):
+        raise InvalidInput(f"{name} must be a whole number that is not negative")
+    return [int(value) for value in values] or None
+
+
+def _choices(request: Request, name: str, known: tuple[str, ...]) -> list[Any] | None:
+    values = request.query_params.getlist(name)
+    if unknown := set(values) - set(known):
+        raise InvalidInput(f"there is no {name} {min(unknown)!r}; there are {', '.join(known)}")
+    return values or None
+
+
 def _describe(request: Request, name: str) -> dict[str, Any]:
     core = core_of(request)
     return core.ledger.info(name).model_dump() | {"learn_from_turns": core.turns.learns(name)}
 
 
 def _changed(changed: Changed) -> Response:
-    return json_response({"lessons": changed.lessons, "version": changed.adapter.version})
+    purged = dict(changed.purged or {})
+    return json_response({"lessons": changed.lessons, "version": changed.adapter.version, **purged})
 
 
 async def _lessons_now(request: Request, name: str, ids: list[int]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ async def settings(request: Request) -> Response:
 async def configure(request: Request) -> Response:
     core, body = core_of(request), await read(request, _Settings)
     if body.auto_train is not None:
-        await core.curator.configure(DEFAULT_ADAPTER, body.auto_train)
+        await core.curator.configure(DEFAULT_ADAPTER, learn_from_turns=body.auto_train)
     if body.learning_rate is not None:
         core.coach.transaction.learning_rate = body.learning_rate
     return json_response(_settings(request) | {"ok": True, "ignored": sorted(body.model_extra or {})})

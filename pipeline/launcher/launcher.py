@@ -16,13 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from afterturn.actors import hub
-from afterturn.actors.checkpoint.database import stored_model
-from afterturn.actors.checkpoint.home import refuse_other_model
 from afterturn.actors.runtime.mailbox import Mailbox, new_keys
 from afterturn.pipeline.gateway import guard, listening
 from afterturn.pipeline.gateway.core import Core
 from afterturn.pipeline.launcher.cluster import Cluster
 from afterturn.pipeline.launcher.crew import Crew, actor_names
+from afterturn.pipeline.launcher.home_label import stored_model
 from afterturn.pipeline.launcher.home_lock import HomeLock
 from afterturn.pipeline.launcher.options import Options
 from afterturn.pipeline.link.folders import runtime_folder
@@ -30,6 +29,7 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import DEFAULT_MODEL
+from afterturn.schemas.home import refuse_other_model
 from afterturn.schemas.messages.control import LAUNCHER, Peer
 from afterturn.schemas.versions import ModelIdentity
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from afterturn.pipeline.link.events import Events
@@ -22,6 +22,8 @@ class Ledger:
         self.stalled: dict[str, AfterturnError] = {}
         # The checkpoint actor may have died between a commit and its answer.
         self.outdated = False
+        # Told of lessons that are undone or forgotten. None is all of the adapter's.
+        self.on_taken_back: Callable[[str, Sequence[int] | None], None] = lambda name, lessons: None
         self._link = link
         self._events = events
         self._change = asyncio.Event()
@@ -55,6 +57,7 @@ class Ledger:
     def drop(self, name: str) -> None:
         self.stalled.pop(name, None)
         self.adapters.pop(name, None)
+        self.on_taken_back(name, None)
         self.wake()
 
     def wake(self) -> None:
@@ -98,6 +101,10 @@ class Ledger:
         info, before = changed.adapter, self.info(changed.adapter.name)
         self.adapters[info.name] = info
         self.stalled.pop(info.name, None)
+        if set(info.lessons) == {"forgotten"} and info.lessons != before.lessons:
+            self.on_taken_back(info.name, None)
+        elif gone := [each.id for each in changed.lessons if each.status in ("undone", "forgotten")]:
+            self.on_taken_back(info.name, gone)
         if info.version != before.version:
             self._events.emit(Event(type="version_served", adapter=info.name, version=info.version))
         for lesson in changed.lessons:

@@ -8,7 +8,7 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory.drafts import drafts_of
 from afterturn.schemas.api import LessonBody
 from afterturn.schemas.config import Config
-from afterturn.schemas.errors import Conflict
+from afterturn.schemas.errors import Conflict, InvalidInput, NotFound
 from afterturn.schemas.lessons import Draft
 from afterturn.schemas.messages import storage
 from afterturn.schemas.messages.control import CHECKPOINT, OPTIMIZER, Done
@@ -40,13 +40,33 @@ class Curator:
         finally:
             self.recording -= 1
 
+    async def edit(self, adapter: str, lesson: int, text: LessonBody) -> Changed:
+        """The new text is a lesson of its own, which supersedes the old one once it is learned."""
+        if not (found := await self._ledger.lessons(storage.ListLessons(adapter=adapter, ids=[lesson]))):
+            raise NotFound(f"adapter {adapter} has no lesson {lesson}")
+        old = found[0]
+        if old.status not in ("pending", "learned", "failed"):
+            raise Conflict(
+                f"lesson {lesson} is {old.status}, so there is nothing to edit: teach the new text"
+            )
+        if old.kind == "example":
+            raise InvalidInput(
+                f"lesson {lesson} is feedback on a reply: forget it, and give the feedback again"
+            )
+        first, *rest = await asyncio.to_thread(drafts_of, [text], self._limits.lesson_characters)
+        kept = {"corrects": lesson, "speaker": old.speaker} | ({"kind": old.kind} if first.statement else {})
+        return await self.record(adapter, [first.model_copy(update=kept), *rest])
+
+    async def retract(self, adapter: str, lessons: Sequence[int]) -> Changed:
+        return await self._link.store(storage.Retract(adapter=adapter, lessons=list(lessons)), Changed)
+
     async def versions(self, adapter: str) -> list[Version]:
         return (await self._link.store(storage.ListVersions(adapter=adapter), storage.Versions)).versions
 
     async def forget(self, adapter: str, lesson: int, purge: bool) -> Changed:
         changed = await self._link.store(storage.Forget(adapter=adapter, lesson=lesson, purge=purge), Changed)
         if purge:
-            self._erase_caches()
+            self._erase_caches(adapter)
         return changed
 
     async def rollback(self, adapter: str, version: int | None) -> Changed:
@@ -68,12 +88,12 @@ class Curator:
             return Changed(adapter=self._ledger.info(adapter))
         changed = await self._link.store(storage.Reset(adapter=adapter, purge=purge), Changed)
         if purge:
-            self._erase_caches()
+            self._erase_caches(adapter)
         return changed
 
-    async def configure(self, adapter: str, learn_from_turns: bool | None) -> Changed:
+    async def configure(self, adapter: str, **settings: bool | None) -> Changed:
         return await self._link.store(
-            storage.Configure(adapter=adapter, settings={"learn_from_turns": learn_from_turns}), Changed
+            storage.Configure.model_validate({"adapter": adapter, "settings": settings}), Changed
         )
 
     async def copy(self, source: str, adapter: str) -> Changed:
@@ -84,8 +104,8 @@ class Curator:
     async def delete(self, adapter: str) -> None:
         await self._link.ask([CHECKPOINT], storage.DeleteAdapter(adapter=adapter), Done)
         self._ledger.drop(adapter)
-        self._erase_caches()
+        self._erase_caches(adapter)
 
-    def _erase_caches(self) -> None:
+    def _erase_caches(self, adapter: str) -> None:
         for actor in (*self._link.roster.replicas, OPTIMIZER):
-            self._link.tell(actor, Erase())
+            self._link.tell(actor, Erase(adapter=adapter))

@@ -87,7 +87,7 @@ class Turns:
                 if first is not None or not tries_left or time.monotonic() - began > self._link.timeout:
                     raise
                 if isinstance(error, Damaged):
-                    await self._link.store(Recover(adapter=request.adapter, again=True), Changed)
+                    await self._link.store(Recover(adapter=request.adapter), Changed)
 
     async def _open(self, request: Generate, started: Started, learn: bool | None) -> Opening:
         """Lessons are recorded only now, so that a request that is refused changes nothing."""

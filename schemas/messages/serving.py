@@ -13,7 +13,7 @@ from afterturn.schemas.config import GateMode
 from afterturn.schemas.lessons import Cue, Turn
 from afterturn.schemas.lora import LoraSpec, Site, Slot
 from afterturn.schemas.recall import Recall, Recalled
-from afterturn.schemas.versions import Card, Entry
+from afterturn.schemas.versions import Card
 from afterturn.schemas.wire import Message
 
 FinishReason = Literal["stop", "length", "tool_calls"]
@@ -205,23 +205,44 @@ class Description(Message):
 
 
 class Erase(Message):
-    """Launcher → inference: drop all that is cached, since some of it came from what was erased."""
+    """Launcher → inference: drop what is cached of an adapter, and all text, since some of it was erased."""
+
+    adapter: str
 
 
 class FetchGate(Message):
     adapter: str
     version: int
-    known_blocks: list[str]
+    # The version that inference holds.
+    since: int = 0
+
+
+class StoredCard(Record):
+    # A row number for each cue.
+    ids: list[int]
+    card: Card
 
 
 class GateContents(Message):
-    """Checkpoint → inference, with the cards of the blocks that it did not know."""
+    """Checkpoint → inference: what differs from version `since`, which is 0 if the one asked for is gone."""
 
     adapter: str
     version: int
-    entries: list[Entry]
-    cards: dict[str, Card]
+    since: int
+    # The lessons whose blocks differ, and the blocks that they now have.
+    changed: list[int]
+    exact: dict[int, str]
+    studied: dict[int, str]
+    cards: list[StoredCard]
+    habits: dict[str, str]
+    always: str | None
     origin: str | None
+
+
+class StoreVectors(Message):
+    """Inference → checkpoint: cues that it had to embed again. Answered with `Done`."""
+
+    stored: StoredCard
 
 
 class FetchBlock(Message):

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from afterturn.schemas.lessons import Draft, Example, Lesson, LessonStatus
-from afterturn.schemas.versions import AdapterInfo, BlockState, Entry, Origin, Role, Version
+from afterturn.schemas.lessons import Draft, Example, Lesson, LessonKind, LessonStatus
+from afterturn.schemas.versions import AdapterInfo, BlockState, Entry, Origin, Purged, Role, Version
 from afterturn.schemas.wire import Message
 
 
@@ -14,6 +14,7 @@ class Changed(Message):
     lessons: list[Lesson] = []
     # The lessons are those that were taught, whether new or not.
     recorded: bool = False
+    purged: Purged | None = None
 
 
 class RecordLessons(Message):
@@ -62,6 +63,13 @@ class Studied(Message):
     examples: dict[int, list[Example]]
 
 
+class Retract(Message):
+    """Take pending or learned lessons back, as a version that an undo restores them from."""
+
+    adapter: str
+    lessons: list[int]
+
+
 class Forget(Message):
     adapter: str
     lesson: int
@@ -105,10 +113,19 @@ class DeleteAdapter(Message):
 
 
 class Recover(Message):
-    """Check the served version's files, once or `again`, and fall back to what is sound if need be."""
+    """Carry on without the served blocks that are missing, or were found damaged when they were read."""
 
     adapter: str
-    again: bool = False
+
+
+class Audit(Message):
+    """Check a few more of the served blocks, and recover if need be."""
+
+    adapter: str
+
+
+class Audited(Changed):
+    done: bool
 
 
 class ListLessons(Message):
@@ -117,11 +134,17 @@ class ListLessons(Message):
     adapter: str
     ids: list[int] | None = None
     statuses: list[LessonStatus] | None = None
+    lesson_kinds: list[LessonKind] | None = None
     topic: str | None = None
+    superseded_by: list[int] | None = None
+    # The job whose habit serves them.
+    habit: str | None = None
     limit: int | None = None
     # Lessons of a small batch come first, so that a long file does not hold up a conversation.
     urgent_first: bool = False
     newest_first: bool = False
+    # A seed that shuffles them before `limit` applies.
+    sample: int | None = None
     # Only those that `AdapterInfo.unstudied` counts.
     unstudied: bool = False
     # Words that its text holds, and the id that the page starts after.
@@ -142,7 +165,7 @@ class Versions(Message):
 
 
 class ListEntries(Message):
-    """Blocks of the served version, oldest first. Each filter that is given must hold."""
+    """Served blocks, oldest first; of stale ones, shared first. Each filter that is given must hold."""
 
     adapter: str
     holding: int | None = None
@@ -154,6 +177,9 @@ class ListEntries(Message):
     shape: str | None = None
     role: Role | None = "exact"
     job: str | None = None
+    limit: int | None = None
+    # Leave `lessons` and `trained` empty, since a habit may have thousands.
+    brief: bool = False
 
 
 class Entries(Message):

@@ -220,11 +220,12 @@ class Commit(Message):
     # Whether it began from that block's weights.
     continues: bool
     always: bool
+    # A habit that continues needs only those that are new to it.
     lessons: list[int]
     learned: list[int]
     # Old lesson → the new one that supersedes it.
     supersedes: dict[int, int]
-    card: Card
+    card: Card | None = None
     # It takes the place of these lessons' blocks of the same role only.
     role: Role = "exact"
     job: str | None = None

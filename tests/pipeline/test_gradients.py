@@ -55,7 +55,7 @@ def actors(home, model, optimizer):
                         if step:
                             await attempt.step(Step(examples=[*EXAMPLES, *held]))
                         block = (await attempt.commit_origin()).adapter.origin.block
-                        stored.append(blocks.decode(next(home.rglob(f"{block}.*")).read_bytes())[0])
+                        stored.append(blocks.decode(next(home.rglob(f"{block}.*")).read_bytes()))
                 return stored
 
             return asyncio.run_coroutine_threadsafe(train(), launcher.loop).result()
@@ -85,7 +85,7 @@ def test_gradients_match_autograd(kind, tiny_model, pipeline, tmp_path):
 def test_ten_steps_match_mlx_adamw(tiny_model, pipeline, tmp_path):
     settings = {"learning_rate": 2e-3, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-6, "weight_decay": 0.1}
     with actors(tmp_path, tiny_model(), settings | {"clip_norm": 0.5}) as states:
-        stored = states("reply", 10, [])
+        stored = states("all", 10, [])
     reference = Reference(tiny_model(), stored[0].spec)
     adamw = mlx.optimizers.AdamW(2e-3, betas=[0.9, 0.999], eps=1e-6, weight_decay=0.1, bias_correction=True)
     weights = {"flat": mx.array(stored[0].weights)}

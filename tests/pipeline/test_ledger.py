@@ -20,7 +20,7 @@ def peer(name, mailbox):
 
 
 async def due_after_a_list_and_a_change(launcher, actor):
-    link = Link(launcher, Roster(peer(LAUNCHER, launcher), [CHECKPOINT]), patience=30)
+    link = Link(launcher, Roster(peer(LAUNCHER, launcher), [CHECKPOINT]), timeout=30)
     ledger = Ledger(link, Events())
     link.roster.hear(Heartbeat(peer=peer(CHECKPOINT, actor), ready=True, directory=1))
     refreshing = asyncio.create_task(ledger.refresh())

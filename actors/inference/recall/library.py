@@ -1,14 +1,20 @@
 """The gates and blocks that are in memory. What is missing is fetched, and what is idle is dropped."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Ask, Work
 from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.actors.lru import Lru
+from afterturn.schemas.errors import StorageError
 from afterturn.schemas.messages.control import CHECKPOINT
-from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents
+from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, StoredCard, StoreVectors
 from afterturn.schemas.versions import Card
+
+_CUES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,6 @@ class Served:
     version: int
     gate: Gate
     block_of: dict[int, str] = field(default_factory=dict)
-    cards: dict[str, Card] = field(default_factory=dict)
     always: str | None = None
     origin: str | None = None
     # The studied block of each lesson that has one, and each job's habit.
@@ -40,8 +45,9 @@ class Library:
         held = self._served[adapter] if version and adapter in self._served else empty
         if held.version == version:
             return held
-        fetch = FetchGate(adapter=adapter, version=version, known_blocks=list(held.cards))
-        served = yield from self._next(held, (yield Ask(CHECKPOINT, fetch)))
+        fetch = FetchGate(adapter=adapter, version=version, since=held.version)
+        contents: GateContents = yield Ask(CHECKPOINT, fetch)
+        served = yield from self._next(held if contents.since else empty, contents)
         if adapter not in self._served or self._served[adapter].version < version:
             self._served.put(adapter, served)
             self._drop_idle_blocks()
@@ -53,10 +59,9 @@ class Library:
             found.append((yield from self._lora(adapter, block)))
         return found
 
-    def clear(self) -> None:
-        self._served.clear()
-        self._blocks.clear()
-        self._whole.clear()
+    def erase(self, adapter: str) -> None:
+        self._served.pop(adapter)
+        self._drop_idle_blocks()
         self.encoder.clear()
 
     def report(self) -> dict[str, int]:
@@ -75,22 +80,42 @@ class Library:
 
     def _next(self, held: Served, contents: GateContents) -> Work[Served]:
         """The gate is changed, not rebuilt, so a new version costs little however many lessons it has."""
-        known = held.cards | contents.cards
-        cards = {entry.block: known[entry.block] for entry in contents.entries}
-        block_of = {lesson: entry.block for entry in contents.entries for lesson in entry.lessons}
-        gate = held.gate.copy()
-        for lesson, block in held.block_of.items():
-            if block_of.get(lesson) != block:
+        gate, block_of, studied = held.gate.copy(), dict(held.block_of), dict(held.studied)
+        for lesson in contents.changed:
+            studied.pop(lesson, None)
+            if block_of.pop(lesson, None) and lesson not in contents.exact:
                 gate.remove(lesson)
-        for block in {block for lesson, block in block_of.items() if held.block_of.get(lesson) != block}:
-            for cue, vectors in cards[block].each():
-                if block_of.get(cue.lesson) == block and held.block_of.get(cue.lesson) != block:
-                    if cards[block].encoder != self.encoder.name:
-                        vectors = self.encoder.encode(cue.keys)
+        for stored in contents.cards:
+            for card in (yield from self._embedded(stored)):
+                for count, (cue, vectors) in enumerate(card.each(), 1):
+                    gate.add(cue, vectors.astype(np.float32))
+                    if count % _CUES_AT_ONCE == 0:
                         yield None
-                    gate.add(cue, vectors)
-        always = next((entry.block for entry in contents.entries if entry.always), None)
-        return Served(contents.version, gate, block_of, cards, always, contents.origin)
+        return Served(
+            contents.version,
+            gate,
+            block_of | contents.exact,
+            contents.always,
+            contents.origin,
+            studied | contents.studied,
+            contents.habits,
+        )
+
+    def _embedded(self, stored: StoredCard) -> Work[list[Card]]:
+        """Another encoder's vectors are replaced in the home too, so that this happens only once."""
+        if stored.card.encoder == self.encoder.name:
+            return [stored.card]
+        cards = []
+        for start in range(0, len(stored.ids), _CUES_AT_ONCE):
+            part, rows = slice(start, start + _CUES_AT_ONCE), []
+            for cue in stored.card.cues[part]:
+                rows.append(self.encoder.encode(cue.keys).astype(np.float16))
+                yield None
+            card = Card(cues=stored.card.cues[part], encoder=self.encoder.name, vectors=np.concatenate(rows))
+            cards.append(card)
+            with suppress(StorageError):  # a full disk must not cost the reply
+                yield Ask(CHECKPOINT, StoreVectors(stored=StoredCard(ids=stored.ids[part], card=card)))
+        return cards
 
     def _drop_idle_blocks(self) -> None:
         for held in (self._blocks, self._whole):

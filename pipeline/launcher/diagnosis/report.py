@@ -12,6 +12,7 @@ from afterturn.actors.kernel.choice import decide
 from afterturn.actors.kernel.workload import TYPICAL, Check
 from afterturn.pipeline.launcher import home_lock
 from afterturn.pipeline.launcher.diagnosis import machine
+from afterturn.pipeline.launcher.home_label import stored_model
 from afterturn.pipeline.launcher.settings import home_folder, load_config
 from afterturn.schemas.config import DEFAULT_MODEL, Config
 from afterturn.schemas.errors import AfterturnError, InvalidInput
@@ -61,8 +62,6 @@ class _Patient:
         self._checks: dict[str, Check] = {}
 
     def home(self) -> Part:
-        from afterturn.actors.checkpoint.database import stored_model
-
         nearest = next(folder for folder in (self._home, *self._home.parents) if folder.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise InvalidInput(

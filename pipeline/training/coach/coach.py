@@ -1,148 +1,182 @@
-"""Takes the adapters in turn, one lesson or rebuild each, and decides what a failure means."""
+"""Gives the adapters turns of one lesson or rebuild each, and does the chores when none needs one."""
 
 import asyncio
 import logging
+import math
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Protocol, get_args
 
 from afterturn.pipeline.link.ledger import Ledger
-from afterturn.pipeline.link.link import ActorLost, Link
+from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
+from afterturn.pipeline.training.coach.agenda import Agenda
+from afterturn.pipeline.training.coach.auditor import Auditor
+from afterturn.pipeline.training.coach.facts import Facts
 from afterturn.pipeline.training.coach.planner import Planner
 from afterturn.pipeline.training.coach.sweeper import Sweeper
-from afterturn.pipeline.training.coach.transaction import NotLearned, Overruled, Plan, Transaction
+from afterturn.pipeline.training.coach.transaction import Transaction
 from afterturn.schemas.config import Config
-from afterturn.schemas.errors import AfterturnError, Conflict, Damaged, NotFound, StorageError, Unavailable
-from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.errors import AfterturnError, Conflict, Damaged, NotFound, Unavailable
+from afterturn.schemas.lessons import LessonKind
 from afterturn.schemas.lora import LoraSpec
-from afterturn.schemas.messages.serving import Erase
-from afterturn.schemas.messages.storage import Changed, ListLessons, Mark, Recover
+from afterturn.schemas.messages.storage import Changed, Recover
 
 log = logging.getLogger(__name__)
 
-# Deaths of one actor while it has one lesson in hand, after which the lesson is held to be the cause.
-_MAX_CRASHES = 4
 _RETRY_SECONDS = 0.2
-_STALLED_SECONDS = 3.0
+_REST_SECONDS = 3.0
 _IDLE_SECONDS = 0.5
+# Once a turn has lasted this long, another adapter's begins beside it, and they share the actors.
+_LONG_TURN_SECONDS = 3.0
+_MAX_TURNS = 4
+
+
+class Chore(Protocol):
+    """Idle work. It is cancelled as soon as an adapter has a lesson, and asked again afterwards."""
+
+    def due(self) -> Iterable[str]: ...
+
+    async def run(self, name: str, /) -> None: ...
+
+
+class _Turn:
+    def __init__(self, adapter: str, work: Callable[["_Turn"], Awaitable[None]]) -> None:
+        self.adapter = adapter
+        self.began = time.monotonic()
+        self.task = asyncio.ensure_future(work(self))
+        self._held: set[int] = set()
+        self._taken_back: set[int] = set()
+
+    def hold(self, lessons: Sequence[int]) -> None:
+        self._held = set(lessons)
+        self.take_back(())
+
+    def take_back(self, lessons: Iterable[int]) -> None:
+        """The news can arrive between the answer that names a lesson and `hold`."""
+        self._taken_back.update(lessons)
+        if self._held & self._taken_back:
+            self.task.cancel()
 
 
 class Coach:
     def __init__(self, link: Link, ledger: Ledger, metrics: Metrics, config: Config, spec: LoraSpec) -> None:
         self.transaction = Transaction(link, metrics, config)
+        self._agenda = agenda = Agenda(link, ledger, metrics)
+        self.learners, self.rebuilders = agenda.learners, agenda.rebuilders
+        self.before_learning = agenda.before_learning
+        sweeper = Sweeper(link, ledger)
+        facts = Facts(link, Planner(link, ledger, config, spec), self.transaction, sweeper)
+        self.learners.update(dict.fromkeys(get_args(LessonKind), facts))
+        self.rebuilders["exact"] = facts
+        self.chores: list[Chore] = [Auditor(link, ledger), sweeper]
         self._link = link
         self._ledger = ledger
-        self._metrics = metrics
-        self._planner = Planner(link, ledger, config, spec)
-        self._sweeper = Sweeper(link, ledger)
+        self._turns: dict[str, _Turn] = {}
+        self._chore: _Turn | None = None
         self._last_turn: dict[str, float] = {}
-        self._crashes: dict[str, Counter[tuple[object, ...]]] = {}
+        self._busy = time.monotonic()
+        self._resting_until: dict[tuple[Chore, str], float] = {}
+        ledger.on_taken_back = self._take_back
 
     async def run(self) -> None:
-        ledger = self._ledger
-        while True:
-            now = time.monotonic()
-            resting = {
-                name for name in ledger.stalled if now - self._last_turn.get(name, 0) < _STALLED_SECONDS
-            }
-            due = [name for name in ledger.due() if name not in resting]
-            name = (
-                min(due, key=lambda each: self._last_turn.get(each, 0)) if due else self._sweeper.due(resting)
-            )
-            if name is None and not ledger.outdated:
-                await ledger.next_change(_STALLED_SECONDS if resting else None)
-                continue
-            try:
-                await self._take_turn(name, bool(due))
-            except (
-                Unavailable,
-                Conflict,
-                NotFound,
-            ) as error:  # the version changed, so plan again
-                log.info("%s: will try again: %s", name, error)
-                ledger.outdated = True
-                await asyncio.sleep(_RETRY_SECONDS)
-            except Exception as error:  # the coach must outlive any one adapter's trouble
-                log.warning("%s: %s", name, error, exc_info=not isinstance(error, AfterturnError))
-                if name is not None:
-                    self._last_turn[name] = time.monotonic()
-                    ledger.stall(name, error if isinstance(error, AfterturnError) else AfterturnError(error))
-                await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _take_turn(self, name: str | None, is_due: bool) -> None:
-        if name is None or self._ledger.outdated:
-            await self._ledger.refresh()
-            return
         try:
-            if is_due:
-                self._last_turn[name] = time.monotonic()
-                await self._work_on(name)
-            elif time.monotonic() - self._last_turn.get(name, 0) < _IDLE_SECONDS:
-                await self._ledger.next_change(_IDLE_SECONDS)
-            else:
-                await self._sweeper.sweep_a_little(name)
-        except Damaged:
-            await self._link.store(Recover(adapter=name, again=True), Changed)
-            await asyncio.sleep(_RETRY_SECONDS)
+            while True:
+                if self._ledger.outdated:
+                    await self._guarded(None, self._ledger.refresh)
+                else:
+                    await self._ledger.next_change(self._begin_what_is_due())
+        finally:
+            for turn in filter(None, (*self._turns.values(), self._chore)):
+                turn.task.cancel()
 
-    async def _work_on(self, name: str) -> None:
-        # A forgotten lesson leaves the weights before anything more is built on them.
-        rebuild = await self._planner.for_rebuild(name) if self._ledger.info(name).stale_blocks else None
-        query = ListLessons(adapter=name, statuses=["pending"], limit=1, urgent_first=True)
-        lessons = list(rebuild.old) if rebuild else await self._ledger.lessons(query)
-        if not lessons:
-            await self._ledger.refresh()
-            return
+    def _begin_what_is_due(self) -> float | None:
+        """Says how soon to look again, if nothing changes before."""
+        now, ledger = time.monotonic(), self._ledger
+        self._turns = {name: turn for name, turn in self._turns.items() if not turn.task.done()}
+        resting = {name for name in ledger.stalled if now - self._last_turn.get(name, 0) < _REST_SECONDS}
+        waiting = [name for name in ledger.due() if name not in resting and name not in self._turns]
+        if not (waiting or self._turns):
+            return self._begin_chore(now) or (_REST_SECONDS if resting else None)
+        if self._chore is not None:
+            self._chore.task.cancel()
+        if not waiting:
+            return _REST_SECONDS if resting else None
+        name = min(waiting, key=lambda each: self._last_turn.get(each, 0))
+        # After a crash an adapter works alone, so that the next crash is not blamed on another's lesson.
+        if self._turns and (
+            len(self._turns) >= _MAX_TURNS or self._agenda.crashes.keys() & {name, *self._turns}
+        ):
+            return None
+        if (
+            age := now - max((turn.began for turn in self._turns.values()), default=-math.inf)
+        ) < _LONG_TURN_SECONDS:
+            return _LONG_TURN_SECONDS - age
+        self._turns[name] = self._begin(name, self._take_turn)
+        return _LONG_TURN_SECONDS
+
+    def _begin_chore(self, now: float) -> float | None:
+        if self._chore is not None and not self._chore.task.done():
+            return None
+        if now - self._busy < _IDLE_SECONDS:
+            return _IDLE_SECONDS
+        self._resting_until = {key: until for key, until in self._resting_until.items() if until > now}
+        for chore in self.chores:
+            if name := next((each for each in chore.due() if (chore, each) not in self._resting_until), None):
+                self.chores.remove(chore)
+                self.chores.append(chore)
+                self._chore = self._begin(name, partial(self._do_chore, chore))
+                return None
+        return _REST_SECONDS if self._resting_until else None
+
+    def _begin(self, name: str, work: Callable[[_Turn], Awaitable[None]]) -> _Turn:
+        turn = _Turn(name, work)
+        turn.task.add_done_callback(lambda _: self._ledger.wake())
+        return turn
+
+    async def _take_turn(self, turn: _Turn) -> None:
+        name = turn.adapter
         try:
-            await (self._rebuild(rebuild) if rebuild else self._learn(lessons[0]))
-        except ActorLost as lost:
-            crashes = self._crashes.setdefault(name, Counter())
-            crashes[lost.actor, lessons[0].id] += 1
-            if crashes[lost.actor, lessons[0].id] < _MAX_CRASHES:
-                raise
-            await self._fail(
-                lessons, f"the {lost.actor} actor crashed {_MAX_CRASHES} times while it was learned"
-            )
-        except (Unavailable, Conflict, NotFound, Damaged):
+            error = await self._guarded(name, partial(self._agenda.work_on, name, turn.hold))
+        except asyncio.CancelledError:
+            self._agenda.crashes.pop(name, None)
             raise
-        except Overruled as overruled:
-            mark = Mark(
-                adapter=name, lessons=[lessons[0].id], status="superseded", superseded_by=overruled.by
-            )
-            await self._link.store(mark, Changed)
-        except AfterturnError as error:
-            if rebuild and isinstance(error, StorageError):  # these were learned, and wait for room
-                raise
-            await self._fail(lessons, str(error))
-        self._crashes.pop(name, None)
+        finally:
+            self._busy = self._last_turn[name] = time.monotonic()
+        if error is not None:
+            self._ledger.stall(name, error)
 
-    async def _learn(self, lesson: Lesson) -> None:
-        plans = await self._planner.for_lesson(lesson)
-        await self._first_that_works(plans)
-        if plans[0].cause == "learn":
-            self._sweeper.note_new_lesson(lesson.adapter)
-            self._metrics.record("lessons", label="learned")
-            self._metrics.record("learn_seconds", time.time() - lesson.created)
+    async def _do_chore(self, chore: Chore, turn: _Turn) -> None:
+        if await self._guarded(turn.adapter, partial(chore.run, turn.adapter)):
+            self._resting_until[chore, turn.adapter] = time.monotonic() + _REST_SECONDS
 
-    async def _rebuild(self, plan: Plan) -> None:
-        await self._first_that_works([plan, plan.grown()])
-        if plan.entry and plan.entry.trained != plan.entry.lessons:  # the old card held a lesson that is gone
-            for replica in self._link.roster.replicas:
-                self._link.tell(replica, Erase())
-
-    async def _first_that_works(self, plans: Sequence[Plan]) -> None:
-        for plan in plans:
+    async def _guarded(self, name: str | None, work: Callable[[], Awaitable[None]]) -> AfterturnError | None:
+        """Returns the error, if it is of a kind that trying again at once will not mend."""
+        lasting = None
+        try:
             try:
-                await self.transaction.run(plan)
-                return
-            except NotLearned as error:
-                if plan is plans[-1] or isinstance(error, Overruled):
-                    raise
+                await work()
+                return None
+            except Damaged:
+                with suppress(NotFound):
+                    await self._link.store(Recover(adapter=name or ""), Changed)
+        except (Unavailable, Conflict, NotFound) as error:  # the version changed, so plan again
+            log.info("%s: will try again: %s", name, error)
+            self._ledger.outdated = True
+        except Exception as error:  # the coach must outlive any one adapter's trouble
+            log.warning("%s: %s", name, error, exc_info=not isinstance(error, AfterturnError))
+            lasting = error if isinstance(error, AfterturnError) else AfterturnError(error)
+        await asyncio.sleep(_RETRY_SECONDS)
+        return lasting
 
-    async def _fail(self, lessons: Sequence[Lesson], reason: str) -> None:
-        ids = [lesson.id for lesson in lessons]
-        await self._link.store(
-            Mark(adapter=lessons[0].adapter, lessons=ids, status="failed", error=reason), Changed
-        )
-        self._metrics.record("lessons", len(ids), "failed")
+    def _take_back(self, name: str, lessons: Sequence[int] | None) -> None:
+        """With no lessons named, all of them."""
+        if self._chore is not None and self._chore.adapter == name:
+            self._chore.task.cancel()
+        if turn := self._turns.get(name):
+            if lessons is None:
+                turn.task.cancel()
+            else:
+                turn.take_back(lessons)

@@ -50,7 +50,7 @@ class Planner:
         return [shared] if always else [shared, fresh]
 
     async def for_rebuild(self, name: str) -> Plan | None:
-        stale = await self._link.store(ListEntries(adapter=name, stale=True), Entries)
+        stale = await self._link.store(ListEntries(adapter=name, stale=True, limit=1), Entries)
         if not stale.entries:
             return None
         entry = stale.entries[0]

@@ -21,19 +21,15 @@ class Sweeper:
         self._checked: dict[str, set[tuple[str, int]]] = {}
         self._slips: dict[str, dict[int, int]] = {}
 
-    def due(self, resting: set[str]) -> str | None:
-        shared = (
-            info for info in self._ledger.adapters.values() if info.shared_blocks and info.name not in resting
-        )
-        return next(
-            (info.name for info in shared if self._swept_version.get(info.name) != info.version), None
-        )
+    def due(self) -> list[str]:
+        shared = (info for info in self._ledger.adapters.values() if info.shared_blocks)
+        return [info.name for info in shared if self._swept_version.get(info.name) != info.version]
 
     def note_new_lesson(self, name: str) -> None:
         """A new lesson may fairly push old ones out, so their count starts again."""
         self._slips.pop(name, None)
 
-    async def sweep_a_little(self, name: str) -> None:
+    async def run(self, name: str) -> None:
         served = await self._link.store(ListEntries(adapter=name, shared=True), Entries)
         held = {(entry.block, lesson) for entry in served.entries for lesson in entry.lessons}
         checked = self._checked[name] = self._checked.get(name, set()) & held

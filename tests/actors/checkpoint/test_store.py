@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from afterturn.actors.checkpoint import files
-from afterturn.actors.checkpoint.database import stored_model
 from afterturn.actors.checkpoint.service import CheckpointService
 from afterturn.actors.optimizer.adamw import initial_state
+from afterturn.pipeline.launcher.home_label import stored_model
 from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound, StorageError
 from afterturn.schemas.lessons import Cue, Draft
 from afterturn.schemas.messages import storage
@@ -194,7 +194,7 @@ def test_disk_use_is_bounded(tmp_path):
     for number in range(1, 30):
         store.teach(f"q={number}", supersedes=[number - 1])
     assert store.versions == [26, 27, 28, 29]
-    assert len(list(tmp_path.rglob("*.safetensors"))) == len(list(tmp_path.rglob("*.json"))) == 4
+    assert len(list(tmp_path.rglob("*.safetensors"))) == 4
     with pytest.raises(NotFound, match="pruned"):
         store.rollback(5)
 
@@ -210,14 +210,15 @@ def test_a_long_file_can_be_undone_after_its_first_versions_are_pruned(tmp_path)
 @pytest.mark.parametrize(
     "harm", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-1] + b"x")]
 )
-@pytest.mark.parametrize("part", ["manifest", "block"])
-def test_damage_is_reported_and_only_what_was_lost_is_learned_again(store, harm, part):
+def test_damage_is_reported_and_only_what_was_lost_is_learned_again(store, harm):
     store.teach("q=1", "r=2", "s=3")
     store.rollback(2)
     store.ask(storage.Forget, lesson=2)
     store.teach("t=4")
-    harm(next(store.folder.rglob("6.json" if part == "manifest" else f"{store.entries[-1].block}.*")))
+    harm(next(store.folder.rglob(f"{store.entries[-1].block}.*")))
     store.reopen()
+    while not store.ask(storage.Audit).done:
+        pass
     assert store.statuses == "learned forgotten undone pending"
     assert [entry.lessons for entry in store.entries] == [[1]]
     assert "version 6 of adapter a is damaged" in store.service.report()["warnings"][0]
@@ -229,13 +230,12 @@ def test_a_write_that_fails_changes_nothing(store, monkeypatch):
     store.teach("q=1")
     [lesson], before, write = store.record("r=2"), set(store.folder.rglob("adapters/**/*")), files.write
 
-    def no_room_for_the_manifest(path, data):
-        if path.suffix == ".json":
-            raise OSError(errno.ENOSPC, "No space left on device")
+    def no_room_after_the_block(path, data):
         write(path, data)
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space left"):
-        patch.setattr(files, "write", no_room_for_the_manifest)
+        patch.setattr(files, "write", no_room_after_the_block)
         store.commit(lesson)
     assert (store.version, store.statuses) == (1, "learned pending")
     assert set(store.folder.rglob("adapters/**/*")) == before
@@ -262,6 +262,9 @@ def test_a_newer_format_is_refused_by_name(store):
     with closing(sqlite3.connect(store.folder / "afterturn.db")) as database:
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(InvalidInput, match="format 99"):
+        store.reopen()
+    (store.folder / "home.json").unlink()
+    with pytest.raises(InvalidInput, match="format 99"):
         stored_model(store.folder)
 
 
@@ -279,5 +282,5 @@ def test_limits_refuse_and_change_nothing(tmp_path):
     with pytest.raises(Busy, match="pending_lessons"):
         store.record("r=2", "s=3")
     with pytest.raises(InvalidInput, match=r"limits\.adapters"):
-        store.ask(storage.Configure, adapter="b", learn_from_turns=True)
+        store.ask(storage.Configure, adapter="b", settings={"notes": True})
     assert store.statuses == "pending"

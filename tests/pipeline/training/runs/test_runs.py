@@ -17,7 +17,7 @@ from tests.reference import relative_error
 def weights(pipeline, home):
     def served(adapter):
         block = pipeline.adapter(adapter).info()["origin"]["block"]
-        return blocks.decode(next(Path(home).rglob(f"blocks/{block}.*")).read_bytes())[0].weights
+        return blocks.decode(next(Path(home).rglob(f"blocks/{block}.*")).read_bytes()).weights
 
     return served
 
