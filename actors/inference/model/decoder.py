@@ -6,39 +6,63 @@ from dataclasses import dataclass
 import mlx.core as mx
 import numpy as np
 
+from afterturn.actors.inference.model.cpu.tape import Past, Segment
 from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass, can_merge, merge
+from afterturn.actors.inference.model.playback import tape_for
 from afterturn.schemas.base import Array
+
+# Tokens of a reply that its keys and values have room for at first.
+_ROOM = 64
 
 
 @dataclass(eq=False)
 class Decoding:
-    """One reply: its next input token, and its keys and values. `cache` is stale while it is batched."""
+    """One reply: its next input token, and its keys and values. `cache` is stale until `final_cache`."""
 
     token: int
     cache: Cache
     loras: Sequence[Lora]
+    # Its keys and values while a tape decodes it.
+    past: Past | None = None
 
 
 class Decoder:
     def __init__(self, network: Network) -> None:
         self._network = network
+        self._tape = tape_for(network)
         self._rows: list[Decoding] = []
         self._merged: Cache = []
 
     def step(self, rows: Sequence[Decoding]) -> list[Array]:
         """The logits that follow each row's token."""
+        taped = [row for row in rows if tape_for(self._network, row.loras)]
+        others = [row for row in rows if row not in taped]
+        found = dict(zip([*taped, *others], [*self._played(taped), *self._built(others)], strict=True))
+        return [found[row] for row in rows]
+
+    def final_cache(self, row: Decoding) -> Cache:
+        self._update_cache(row)
+        return row.past.into(row.cache) if row.past else row.cache
+
+    def _played(self, rows: Sequence[Decoding]) -> list[Array]:
+        if not (rows and self._tape):
+            return []
+        segments = []
+        for row in rows:
+            if row.past is None:
+                row.past, row.cache = Past(row.cache, self._tape.heads, _ROOM), self._network.new_cache()
+            segments.append(Segment([row.token], row.past, row.loras))
+        return list(self._tape.logits(segments))
+
+    def _built(self, rows: Sequence[Decoding]) -> list[Array]:
         if list(rows) != self._rows:
             for row in rows:
                 self._update_cache(row)
             self._rows, self._merged = [], []
-            if len(rows) == 1 or not can_merge(rows[0].cache) or not _share_weights(rows):
+            if len(rows) <= 1 or not can_merge(rows[0].cache) or not _share_weights(rows):
                 return [self._logits([row], row.cache)[0] for row in rows]
             self._rows, self._merged = list(rows), merge([row.cache for row in rows])
-        return self._logits(rows, self._merged)
-
-    def final_cache(self, row: Decoding) -> Cache:
-        self._update_cache(row)
-        return row.cache
+        return self._logits(rows, self._merged) if rows else []
 
     def _update_cache(self, row: Decoding) -> None:
         if row in self._rows:

@@ -207,8 +207,8 @@ def _site(name: str, layer: int, module: Any) -> Site:
     return Site(name=name, layer=layer, inputs=inputs, outputs=outputs)
 
 
-def _states(output: Sequence[mx.array] | mx.array) -> mx.array:
-    return output if isinstance(output, mx.array) else output[0]
+def _states(output: tuple[mx.array, ...] | list[mx.array] | mx.array) -> mx.array:
+    return output[0] if isinstance(output, tuple | list) else output
 
 
 def _probe_tokens() -> mx.array:

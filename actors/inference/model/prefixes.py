@@ -7,10 +7,10 @@ from typing import TypeVar
 import mlx.core as mx
 from mlx_lm.models.cache import can_trim_prompt_cache, trim_prompt_cache
 
-from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass
+from afterturn.actors.inference.model.network import Cache, Lora, Network
+from afterturn.actors.inference.model.playback import extend
 from afterturn.actors.lru import Lru
 
-_CHUNK = 128
 _MAX_PROMPTS = 64
 
 T = TypeVar("T")
@@ -30,15 +30,19 @@ class Prefixes:
 
         A block is named by its content, so a cache cannot outlive the weights under it.
         """
-        wanted = tuple(tokens)
-        cache, reused = self._closest(_blocks(loras), wanted)
-        for start in range(reused, len(wanted), _CHUNK):
-            self._network.logits(mx.array([wanted[start : start + _CHUNK]]), cache, Pass(frozen=loras))
-            mx.eval([layer.state for layer in cache])
-            yield
-        if reused < len(wanted):
-            self.keep(wanted, loras, copy.deepcopy(cache))
-        return cache, reused
+        return (yield from self.fill_each([tokens], loras))[0]
+
+    def fill_each(
+        self, prompts: Sequence[Sequence[int]], loras: Sequence[Lora] = ()
+    ) -> Generator[None, None, list[tuple[Cache, int]]]:
+        """As `fill`, with the prompts' new ends in shared passes."""
+        found = [self._closest(_blocks(loras), tuple(tokens)) for tokens in prompts]
+        ends = [tokens[reused:] for tokens, (_, reused) in zip(prompts, found, strict=True)]
+        yield from extend(self._network, [cache for cache, _ in found], ends, loras)
+        for tokens, (cache, reused) in zip(prompts, found, strict=True):
+            if reused < len(tokens):
+                self.keep(tokens, loras, copy.deepcopy(cache))
+        return found
 
     def keep(self, tokens: Sequence[int], loras: Sequence[Lora], cache: Cache) -> None:
         """Takes over a cache that holds `tokens`."""

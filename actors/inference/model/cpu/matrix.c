@@ -7,7 +7,6 @@
 #include "pool.h"
 #include "product.h"
 
-#define MAX_DOT_ROWS 8    /* above this, packing the rows pays for itself */
 #define MIN_SHARED 65536  /* weights worth a second thread */
 #define MAX_SUMS 65536    /* floats of c that weight_plain() can keep in the second cache */
 

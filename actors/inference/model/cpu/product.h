@@ -24,6 +24,7 @@ typedef struct {
     int64_t group_bits, scales, biases;
 } Matrix;
 
+#define MAX_DOT_ROWS 8 /* above this, packing the rows pays for itself */
 #define CHUNK 32     /* weights that are widened together, and the smallest group */
 #define MAX_ROWS 192 /* of `a` in one call of a weight's kernel */
 #define MAX_SPAN 96  /* outputs in one call of weight_packed() */

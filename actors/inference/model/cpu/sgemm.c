@@ -8,7 +8,6 @@
 
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
-#define MAX_DOT_ROWS 8      /* above this, packing the rows pays for itself */
 #define MAX_ROW_VECTORS 12  /* above this many vectors of rows, OpenBLAS's packing of the weight does */
 #define MIN_SHARED 65536    /* floats of weight, or 8 times the multiplications, worth a second thread */
 #define TASK_FLOATS 32768   /* floats of weight in one task of a few-row kernel */

@@ -1,0 +1,118 @@
+/* Plays back the operations that a model's own forward pass was seen to ask for. See recorder.py. */
+#include "tape.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pool.h"
+
+#define TASK_FLOATS 16384
+#define RANKS 64 /* of a LoRA at a time */
+
+typedef struct {
+    const Run *run;
+    const Op *op;
+    const Op *rotation; /* the op that `turns` was computed for */
+    float *turns;       /* for each token, its cosines and then its sines */
+    ptrdiff_t span;     /* tokens in one task */
+} Player;
+
+static int prepare_turns(Player *player) {
+    const Op *op = player->op, *last = player->rotation;
+    if (last && last->data == op->data && last->number == op->number) return 1;
+    const Run *run = player->run;
+    free(player->turns);
+    if (!(player->turns = scratch(run->rows * op->index))) return 0;
+    player->rotation = op;
+    const float *frequencies = op->data;
+    for (const Segment *s = run->segments; s < run->segments + run->segment_count; s++)
+        for (ptrdiff_t t = 0; t < s->count; t++) {
+            float *row = player->turns + (s->first + t) * op->index, at = (s->offset + t) * (float)op->number;
+            for (ptrdiff_t j = 0, half = op->index / 2; j < half; j++)
+                row[j] = cosf(at * frequencies[j]), row[half + j] = sinf(at * frequencies[j]);
+        }
+    return 1;
+}
+
+static inline void rotate(const Op *op, float *restrict to, const float *restrict x, const float *turns,
+                          ptrdiff_t step, ptrdiff_t partner) {
+    ptrdiff_t half = op->index / 2;
+    for (const float *end = x + op->width; x < end; x += op->size, to += op->size) {
+        for (ptrdiff_t j = 0; j < half; j++) {
+            to[step * j] = x[step * j] * turns[j] - x[step * j + partner] * turns[half + j];
+            to[step * j + partner] = x[step * j] * turns[half + j] + x[step * j + partner] * turns[j];
+        }
+        for (ptrdiff_t j = op->index; j < op->size; j++) to[j] = x[j];
+    }
+}
+
+static void on_token(const Player *player, ptrdiff_t t) {
+    const Run *run = player->run;
+    const Op *op = player->op;
+    ptrdiff_t n = op->width;
+    float *to = run->values + op->to * run->rows + t * n, number = op->number;
+    const float *x = run->values + op->x * run->rows + t * (op->kind == SLICE ? op->size : n);
+    const float *y = run->values + op->y * run->rows + t * n;
+    switch (op->kind) {
+    case EMBED: kernels->widen(op->data, run->tokens[t], 0, n, to); break;
+    case NORM:
+        for (ptrdiff_t j = 0; j < n; j += op->size) kernels->norm(to + j, x + j, op->data, op->size, number);
+        break;
+    case ROTATE_HALVES: rotate(op, to, x, player->turns + t * op->index, 1, op->index / 2); break;
+    case ROTATE_PAIRS: rotate(op, to, x, player->turns + t * op->index, 2, 1); break;
+    case SIGMOID_OF: kernels->sigmoid(memcpy(to, x, n * sizeof(float)), n); break;
+    case MULTIPLY: kernels->multiply(to, x, y, n); break;
+    case ADD: kernels->add(to, x, y, n, 1); break;
+    case SHIFT: kernels->add(to, x, op->data, n, 1); break;
+    case SCALE:
+        for (ptrdiff_t j = 0; j < n; j++) to[j] = number * x[j];
+        break;
+    case SLICE: memcpy(to, x + op->index, n * sizeof(float)); break;
+    }
+}
+
+static void token_task(const void *arg, int index) {
+    const Player *player = arg;
+    for (ptrdiff_t t = index * player->span; t < MIN(player->run->rows, (index + 1) * player->span); t++)
+        on_token(player, t);
+}
+
+static void add_lora(Product p, const Patch *patch) {
+    float narrow[RANKS];
+    for (ptrdiff_t t = patch->first; t < patch->first + patch->count; t++)
+        for (ptrdiff_t first = 0; first < patch->rank; first += RANKS) {
+            ptrdiff_t rank = MIN(patch->rank - first, RANKS);
+            float *to = p.c + t * p.n;
+            kernels->dots((Product){1, rank, p.k, p.a + t * p.k, patch->a + first * p.k, narrow, p.k, p.k, rank});
+            for (ptrdiff_t r = 0; r < rank; r++)
+                kernels->add(to, to, patch->b + (first + r) * p.n, p.n, patch->scale * narrow[r]);
+        }
+}
+
+/* Returns 0 if it ran out of memory. */
+EXPORT int afterturn_play(const Run *run) {
+    Player player = {.run = run};
+    const Patch *patch = run->patches;
+    int fine = 1;
+    for (ptrdiff_t i = 0; fine && i < run->op_count; i++) {
+        const Op *op = player.op = run->ops + i;
+        if (op->kind == PROJECT) {
+            const Matrix *w = op->data;
+            Product p = {run->rows, w->outputs, w->inputs, run->values + op->x * run->rows, NULL,
+                         run->values + op->to * run->rows, w->inputs, 0, w->outputs};
+            matrix_forward(p, w);
+            for (; patch < run->patches + run->patch_count && patch->op == i; patch++) add_lora(p, patch);
+        } else if (op->kind == STORE) {
+            store_past(run, op);
+        } else if (op->kind == ATTEND) {
+            fine = attend(run, op);
+        } else {
+            if (op->kind == ROTATE_HALVES || op->kind == ROTATE_PAIRS) fine = prepare_turns(&player);
+            player.span = CEIL_DIV(TASK_FLOATS, op->width);
+            if (fine) pool_run(token_task, &player, CEIL_DIV(run->rows, player.span));
+        }
+    }
+    free(player.turns);
+    return fine;
+}

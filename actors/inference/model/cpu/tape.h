@@ -1,0 +1,41 @@
+/* A recorded forward pass, and one run of it. tape.py has the same records. */
+#pragma once
+#include "product.h"
+
+enum { EMBED, PROJECT, NORM, ROTATE_HALVES, ROTATE_PAIRS, STORE, ATTEND, SIGMOID_OF, MULTIPLY, ADD, SCALE, SHIFT, SLICE };
+
+/* A value is a row of `width` floats for each token. `to`, `x` and `y` say where values lie, in floats
+ * for each token. */
+typedef struct {
+    int64_t kind, to, x, y, width;
+    int64_t size;  /* of a head or a norm; for SLICE, the width of x */
+    int64_t index; /* STORE and ATTEND: the layer; ROTATE: the rotated dimensions; SLICE: the start */
+    double number;
+    const void *data;
+} Op;
+
+/* Consecutive tokens of one sequence. `past` is [layers][keys, values][heads][capacity][head size]. */
+typedef struct {
+    int64_t first, count, offset, capacity;
+    float *past;
+} Segment;
+
+/* One site of one LoRA, on some of the tokens. `a` is [rank][inputs] and `b` is [rank][outputs]. */
+typedef struct {
+    int64_t op, first, count, rank;
+    double scale;
+    const float *a, *b;
+} Patch;
+
+typedef struct {
+    const Op *ops;
+    const Segment *segments;
+    const Patch *patches; /* in the order of their ops */
+    const int64_t *tokens;
+    float *values;
+    int64_t op_count, segment_count, patch_count, rows, heads;
+} Run;
+
+/* attention.c. attend() returns 0 if it ran out of memory. */
+void store_past(const Run *, const Op *);
+int attend(const Run *, const Op *);

@@ -1,0 +1,89 @@
+"""Passes that need no gradient. On a CPU they are played from a tape, where the model can be recorded."""
+
+import logging
+from collections.abc import Generator, Sequence
+from weakref import WeakKeyDictionary
+
+import mlx.core as mx
+import numpy as np
+from mlx_lm.models.cache import KVCache
+
+from afterturn.actors.inference.model.cpu.recorder import record
+from afterturn.actors.inference.model.cpu.tape import Past, Segment, Tape
+from afterturn.actors.inference.model.cpu.weights import matrix_of
+from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass
+
+log = logging.getLogger(__name__)
+
+# Tokens in one pass, which other work waits for. The tape's kernels take 48 at a time.
+_CHUNK, _TAPE_CHUNK = 128, 96
+
+_tapes: WeakKeyDictionary[Network, Tape | None] = WeakKeyDictionary()
+
+
+def tape_for(network: Network, loras: Sequence[Lora] = ()) -> Tape | None:
+    if network not in _tapes:
+        _tapes[network] = _recorded(network)
+    return _tapes[network] if all(lora.spec.method == "lora" for lora in loras) else None
+
+
+def extend(
+    network: Network, caches: Sequence[Cache], tokens: Sequence[Sequence[int]], loras: Sequence[Lora] = ()
+) -> Generator[None, None, None]:
+    """Adds to each cache its own tokens. Yields between passes."""
+    pending = [(cache, own) for cache, own in zip(caches, tokens, strict=True) if own]
+    if (tape := tape_for(network, loras)) is None:
+        for cache, own in pending:
+            for start in range(0, len(own), _CHUNK):
+                network.logits(mx.array([own[start : start + _CHUNK]]), cache, Pass(frozen=loras))
+                mx.eval([layer.state for layer in cache])
+                yield
+        return
+    whole = [Segment(own, Past(cache, tape.heads, len(own)), loras) for cache, own in pending]
+    for segments in in_chunks(whole):
+        tape.fill(segments)
+        yield
+    for (cache, _), segment in zip(pending, whole, strict=True):
+        segment.past.into(cache)
+
+
+def in_chunks(whole: Sequence[Segment]) -> list[list[Segment]]:
+    """Short sequences share a pass, so that the weights are read once for them all."""
+    chunks: list[list[Segment]] = []
+    left, room = sum(len(each.tokens) for each in whole), 0
+    for each in whole:
+        tokens = each.tokens
+        while tokens:
+            if not room:  # a few tokens more cost less than a pass of their own
+                room = left if left <= _TAPE_CHUNK + 16 else _TAPE_CHUNK
+                chunks.append([])
+            chunks[-1].append(Segment(taken := tokens[:room], each.past, each.loras))
+            tokens, left, room = tokens[room:], left - len(taken), room - len(taken)
+    return chunks
+
+
+def _recorded(network: Network) -> Tape | None:
+    modules = dict(network.model.named_modules())
+    sites = {site.name: matrix_of(modules[site.name]) for site in network.sites}
+    layers = network.new_cache()
+    if not (sites and all(sites.values()) and all(type(layer) is KVCache for layer in layers)):
+        return None
+    run = Pass()
+    try:
+        logits, heads = record(lambda tokens, cache: network.logits(tokens, cache, run), len(layers))
+        outputs = [run.outputs[layer].in_rows().op for layer in range(network.depth)]
+        tape = Tape(logits.ops, heads, [*outputs, logits.op], sites)
+    except Exception as error:  # a model's code may ask anything of a placeholder
+        log.info("this model is run by MLX alone: %r", error)
+        return None
+    return tape if _agrees(network, tape) else None
+
+
+def _agrees(network: Network, tape: Tape) -> bool:
+    tokens = list(range(10, 16))
+    expected, past = (
+        np.asarray(network.logits(mx.array([tokens]), None, Pass()))[0],
+        Past(network.new_cache(), tape.heads, 0),
+    )
+    found = np.concatenate([tape.logits([Segment(part, past)]) for part in (tokens[:-1], tokens[-1:])])
+    return bool(np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max())
