@@ -36,6 +36,9 @@ Words = Annotated[
 ]
 
 
+Reward = Annotated[float, Field(ge=-1e9, le=1e9)]
+
+
 class Body(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 

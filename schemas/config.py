@@ -50,6 +50,17 @@ class LearningConfig(Section):
     training_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
 
 
+class HabitsConfig(Section):
+    rank: Annotated[int, Field(gt=0, le=1024)] = 16
+    targets: Annotated[list[str], Field(min_length=1)] = ["down_proj", "o_proj"]
+    layers: Positive = 6
+    learning_rate: PositiveAmount = 2e-3
+    max_steps: Positive = 4
+    replay: Count = 7
+    kl_weight: Amount = 1.0
+    margin: PositiveAmount = 0.5
+
+
 class KernelConfig(Section):
     backend: Literal["auto", "ane", "mlx", "numpy"] = "auto"
     # Compiles are reported to fail near 119 in one process, and loads near 128.
@@ -82,6 +93,7 @@ class LimitsConfig(Section):
     request_megabytes: Positive = 64
     pending_lessons: Positive = 200_000
     concurrent_replies: Positive = 64
+    rateable_replies: Count = 1000
     adapters: Positive = 10_000
     memory_megabytes: Count = 0
 
@@ -93,6 +105,7 @@ class Config(Section):
     lora: LoraConfig = LoraConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     learning: LearningConfig = LearningConfig()
+    habits: HabitsConfig = HabitsConfig()
     kernel: KernelConfig = KernelConfig()
     storage: StorageConfig = StorageConfig()
     runtime: RuntimeConfig = RuntimeConfig()

@@ -1,7 +1,9 @@
 """Lessons, and what is made from them: examples for training and cues for the gate."""
 
+from contextlib import suppress
 from typing import Any, Literal, get_args
 
+import orjson
 from pydantic import model_validator
 
 from afterturn.schemas.base import Record
@@ -16,6 +18,66 @@ class Turn(Record):
     content: str
 
 
+class ToolCall(Record):
+    id: str
+    name: str
+    # JSON text, as in OpenAI's API.
+    arguments: str
+
+
+class ChatTurn(Turn):
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+    # The chat template keeps it or drops it.
+    reasoning: str = ""
+
+    def says_the_same_as(self, other: "ChatTurn") -> bool:
+        return _meaning(self) == _meaning(other)
+
+
+class Tools(Record):
+    # OpenAI's list, as JSON text.
+    definitions: str
+    # The reply must call one of these. With None, the model decides.
+    required: list[str] | None = None
+    parallel: bool = True
+
+
+class Feedback(Record):
+    """What a user said of one reply. The lesson's `messages` are what came before that reply."""
+
+    job: str = ""
+    reply_id: str | None = None
+    reply: ChatTurn | None = None
+    # No token limit cut the reply short.
+    complete: bool = True
+    tools: Tools | None = None
+    better: ChatTurn | None = None
+    rating: Literal[1, -1] | None = None
+    reward: float | None = None
+    comment: str | None = None
+    # What the model made of the comment, once it has tried.
+    revised: ChatTurn | None = None
+    revision_tried: bool = False
+    # Whether the reply was right as it was. None if it came from a file.
+    right: bool | None = None
+
+    @property
+    def wanted(self) -> ChatTurn | None:
+        return self.better or self.revised
+
+    @property
+    def score(self) -> float | None:
+        """A comment alone is a complaint."""
+        scores = (self.reward, self.rating, -1 if self.comment and not self.wanted else None)
+        return next((each for each in scores if each is not None), None)
+
+    @property
+    def needs_revision(self) -> bool:
+        complaint = self.comment and self.reply and not self.better and (self.score or 0) <= 0
+        return bool(complaint) and not self.revision_tried
+
+
 class Draft(Record):
     """A lesson before it is recorded."""
 
@@ -24,7 +86,9 @@ class Draft(Record):
     question: str | None = None
     answer: str | None = None
     statement: str | None = None
-    messages: list[Turn] | None = None
+    messages: list[Turn | ChatTurn] | None = None
+    # Of a lesson of the kind "example".
+    feedback: Feedback | None = None
     source: Literal["teach", "turn"] = "teach"
     # Lessons with one topic answer the same question, so the newest supersedes the others.
     topic: str = ""
@@ -83,8 +147,13 @@ class Example(Record):
     """
 
     # Plain text answers an empty prompt. For a head, the last turn is the message, after its context.
-    prompt: list[Turn]
+    prompt: list[Turn | ChatTurn]
+    # The start of the reply, which is given and not trained.
+    opening: str = ""
     answer: str | None = ""
+    # The tools that the prompt offers, and the calls that follow the answer's text.
+    tools: Tools | None = None
+    calls: list[ToolCall] = []
     # An answer that was cut short must not teach the model to stop there.
     ends: bool = True
     head: str | None = None
@@ -94,6 +163,8 @@ class Example(Record):
     # How many tokens of an anchor's reply are held.
     base_tokens: int = 4
     weight: float = 1.0
+    # It comes back in later steps among other rows, so it is cached alone.
+    replayed: bool = False
 
     def weighted(self, weight: float) -> "Example":
         return self.model_copy(update={"weight": weight})
@@ -107,8 +178,21 @@ class Cue(Record):
     answer: str
     statement: str | None = None
     speaker: str | None = None
+    # A standing preference, which holds for every reply.
+    preference: bool = False
 
     @property
     def keys(self) -> list[str]:
         """The texts that are embedded."""
         return [*self.questions, self.statement] if self.statement else self.questions
+
+
+def _meaning(turn: ChatTurn) -> list[Any]:
+    """Leaves out the calls' ids, and how JSON is laid out."""
+
+    def parsed(text: str) -> Any:
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(text)
+        return text.strip()
+
+    return [parsed(turn.content), *((call.name, parsed(call.arguments)) for call in turn.tool_calls)]

@@ -37,6 +37,7 @@ async def configure(request: Request, name: str) -> Response:
 @router.delete("/{name}")
 async def delete(request: Request, name: str) -> Response:
     await core_of(request).curator.delete(adapter_name(name))
+    core_of(request).replies.erase(name)
     return json_response({"deleted": name})
 
 
@@ -50,11 +51,16 @@ async def copy(request: Request, name: str) -> Response:
 @router.post("/{name}/lessons")
 async def teach(request: Request, name: str) -> Response:
     core, body = core_of(request), await read(request, api.TeachBody)
-    changed = await core.curator.teach(adapter_name(name), body.lessons)
-    if not body.wait:
+    return await recorded(
+        request, name, await core.curator.teach(adapter_name(name), body.lessons), body.wait
+    )
+
+
+async def recorded(request: Request, name: str, changed: Changed, wait: bool) -> Response:
+    if not wait:
         return _changed(changed)
     ids = [lesson.id for lesson in changed.lessons]
-    await while_connected(request, core.ledger.settle(name, sorted(set(ids)), None))
+    await while_connected(request, core_of(request).ledger.settle(name, sorted(set(ids)), None))
     return json_response(await _lessons_now(request, name, ids))
 
 
@@ -101,7 +107,11 @@ async def forget(request: Request, name: str, lesson: str) -> Response:
     purge = request.query_params.get("purge", "false").lower()
     if purge not in ("true", "1", "false", "0"):
         raise InvalidInput("purge must be true or false")
-    return _changed(await core_of(request).curator.forget(adapter_name(name), number, purge in ("true", "1")))
+    erases = purge in ("true", "1")
+    changed = await core_of(request).curator.forget(adapter_name(name), number, erases)
+    if erases:
+        core_of(request).replies.erase(name)
+    return _changed(changed)
 
 
 @router.get("/{name}/versions")
@@ -126,6 +136,8 @@ async def undo(request: Request, name: str) -> Response:
 @router.post("/{name}/reset")
 async def reset(request: Request, name: str) -> Response:
     body = await read(request, api.ResetBody)
+    if body.purge:
+        core_of(request).replies.erase(name)
     return _changed(await core_of(request).curator.reset(adapter_name(name), body.purge))
 
 

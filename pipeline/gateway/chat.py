@@ -10,14 +10,13 @@ from fastapi import APIRouter, Request, Response
 
 from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, while_connected
 from afterturn.pipeline.gateway.openai_request import ChatRequest
+from afterturn.pipeline.memory.replies import Answers
 from afterturn.pipeline.memory.turns import Opening
 from afterturn.schemas.api import BASE, DEFAULT_ADAPTER, adapter_name
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.serving import Finished, Logprob, Text
 
 router = APIRouter(prefix="/v1")
-
-Answers = AsyncGenerator[Opening | Text | Finished, None]
 
 
 @router.get("/models")
@@ -50,10 +49,11 @@ async def begin(
     """Starts a turn, for every route that answers. Until this returns, an error can have its own status."""
     model = model or request.headers.get("x-afterturn-adapter", body.model)
     adapter = _adapter(request, model)
-    answers = core_of(request).turns.take(body.generate(adapter), body.learn)
+    core, generate, reply_id = core_of(request), body.generate(adapter), id_prefix + secrets.token_hex(12)
+    answers = core.replies.watch(reply_id, generate, core.turns.take(generate, body.learn))
     opening = await while_connected(request, anext(answers))
     assert isinstance(opening, Opening)
-    return Completion(f"{id_prefix}{secrets.token_hex(12)}", model, adapter, opening, answers)
+    return Completion(reply_id, model, adapter, opening, answers)
 
 
 class Completion:

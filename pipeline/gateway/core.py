@@ -12,6 +12,8 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.link.services import Services
 from afterturn.pipeline.memory.curator import Curator
+from afterturn.pipeline.memory.progress import Progress
+from afterturn.pipeline.memory.replies import RecentReplies
 from afterturn.pipeline.memory.turns import Turns
 from afterturn.pipeline.training.coach import Coach
 from afterturn.pipeline.training.runs.open_runs import Runs
@@ -29,6 +31,8 @@ class Core(Services):
     turns: Turns
     trainers: Trainers
     runs: Runs
+    replies: RecentReplies
+    progress: Progress
     # Where it can be reached, for `status`.
     addresses: dict[str, Any]
     # Clients that keep a pipeline alive that was started on demand.
@@ -47,7 +51,8 @@ class Core(Services):
         turns = Turns(link, ledger, curator, metrics, config)
         trainers = Trainers(link, ledger, metrics, spec)
         parts = (events, coach, curator, turns, trainers, Runs(link, metrics))
-        return cls(briefing, spec, link, metrics, ledger, *parts, addresses)
+        replies, progress = RecentReplies(config.limits.rateable_replies), Progress(ledger, metrics)
+        return cls(briefing, spec, link, metrics, ledger, *parts, replies, progress, addresses)
 
     @property
     def can_answer(self) -> bool:

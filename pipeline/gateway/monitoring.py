@@ -22,12 +22,15 @@ async def health(request: Request) -> Response:
 
 @router.get("/status")
 async def status(request: Request) -> Response:
-    return json_response(core_of(request).status())
+    core = core_of(request)
+    habits = await core.progress.of_all()
+    return json_response(core.status() | {"habits": habits})
 
 
 @router.get("/metrics")
 async def metrics(request: Request) -> Response:
     core = core_of(request)
+    await core.progress.of_all()
     core.measure()
     return Response(core.metrics.text(), media_type="text/plain; version=0.0.4; charset=utf-8")
 

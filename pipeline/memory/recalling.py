@@ -36,7 +36,13 @@ async def as_of_now(request: Generate, ledger: Ledger) -> Generate:
 
 async def _pending(adapter: str, ledger: Ledger) -> tuple[list[Lesson], set[int]]:
     """The newest pending lessons, and the lessons that they correct or answer anew."""
-    query = ListLessons(adapter=adapter, statuses=["pending"], newest_first=True, limit=_PENDING)
+    query = ListLessons(
+        adapter=adapter,
+        statuses=["pending"],
+        lesson_kinds=["fact", "preference"],
+        newest_first=True,
+        limit=_PENDING,
+    )
     pending = await ledger.lessons(query)
     replaced = {lesson.corrects for lesson in pending if lesson.corrects}
     topics = {lesson.topic for lesson in pending if lesson.topic}

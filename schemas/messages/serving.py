@@ -10,7 +10,10 @@ from typing import Literal
 
 from afterturn.schemas.base import Array, Record
 from afterturn.schemas.config import GateMode
+from afterturn.schemas.lessons import ChatTurn as ChatTurn
 from afterturn.schemas.lessons import Cue, Turn
+from afterturn.schemas.lessons import ToolCall as ToolCall
+from afterturn.schemas.lessons import Tools as Tools
 from afterturn.schemas.lora import LoraSpec, Site, Slot
 from afterturn.schemas.recall import Recall, Recalled
 from afterturn.schemas.versions import Card
@@ -34,28 +37,6 @@ class Sampling(Record):
     # Both count the reply's own tokens, so that a summary may still quote its source.
     repetition_penalty: float = 1.0
     no_repeat_ngram: int = 0
-
-
-class ToolCall(Record):
-    id: str
-    name: str
-    # JSON text, as in OpenAI's API.
-    arguments: str
-
-
-class ChatTurn(Turn):
-    tool_calls: list[ToolCall] = []
-    tool_call_id: str | None = None
-    # The chat template keeps it or drops it.
-    reasoning: str = ""
-
-
-class Tools(Record):
-    # OpenAI's list, as JSON text.
-    definitions: str
-    # The reply must call one of these. With None, the model decides.
-    required: list[str] | None = None
-    parallel: bool = True
 
 
 class Logprob(Record):
@@ -101,6 +82,8 @@ class Started(Message):
     applied: bool
     recalled: list[Recalled]
     prompt_tokens: int
+    # The first lesson's exact block answers, with no habit.
+    exact: bool = False
 
     @property
     def lesson(self) -> int | None:

@@ -54,13 +54,17 @@ class Prefixes:
         mx.eval([layer.state for layer in cache])
         self._stored.put((block, held), cache, sum(layer.nbytes for layer in cache))
 
+    def holds(self, tokens: Sequence[int], loras: Sequence[Lora] = ()) -> bool:
+        block, wanted = _blocks(loras), tuple(tokens)
+        return any(key[0] == block and key[1][: len(wanted)] == wanted for key, _ in self._stored.items())
+
     def clear(self) -> None:
         self._stored.clear()
 
     def _closest(self, block: str, wanted: tuple[int, ...]) -> tuple[Cache, int]:
         best, shared = None, 0
         for key, cache in self._stored.items():
-            length = _shared_length(key[1], wanted) if key[0] == block else 0
+            length = shared_length(key[1], wanted) if key[0] == block else 0
             # Recurrent state and full sliding windows cannot be wound back.
             if length > shared and (length == len(key[1]) or can_trim_prompt_cache(cache)):
                 best, shared = key, length
@@ -86,6 +90,6 @@ def _blocks(loras: Sequence[Lora]) -> str:
     return "+".join(lora.block for lora in loras)
 
 
-def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from afterturn.actors.inference.model.work import Ask, Work
 from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.actors.lru import Lru
 from afterturn.schemas.errors import StorageError
+from afterturn.schemas.lessons import Cue
 from afterturn.schemas.messages.control import CHECKPOINT
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, StoredCard, StoreVectors
 from afterturn.schemas.versions import Card
@@ -29,6 +31,10 @@ class Served:
     # The studied block of each lesson that has one, and each job's habit.
     studied: dict[int, str] = field(default_factory=dict)
     habits: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def preferences(self) -> list[Cue]:
+        return [cue for lesson in self.block_of if (cue := self.gate.cue(lesson)).preference]
 
 
 class Library:

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.actors.inference.recall.library import Served
+from afterturn.schemas.habits import job_of
 from afterturn.schemas.messages.serving import Generate
 from afterturn.schemas.recall import Match, Recall, Recalled, asked, note_of
+
+_MOST_PREFERENCES, _MOST_PREFERENCE_BLOCKS = 32, 2
 
 
 @dataclass
@@ -16,13 +19,17 @@ class Choice:
     blocks: dict[int, str] = field(default_factory=dict)
     notes: dict[int, str] = field(default_factory=dict)
     exact: bool = False
+    # The block of the request's job.
+    habit: str | None = None
+    # The standing preferences among `blocks` and `notes`, which are used whether or not they are recalled.
+    preferences: list[int] = field(default_factory=list)
 
     @property
     def recalled(self) -> list[Recalled]:
         return [
-            {"lesson": each.id, "from": "weights" if each.id in self.blocks else "note"}
-            for each in self.recall.lessons
-            if each.id in self.blocks or each.id in self.notes
+            {"lesson": each, "from": "weights" if each in self.blocks else "note"}
+            for each in dict.fromkeys([*(match.id for match in self.recall.lessons), *self.preferences])
+            if each in self.blocks or each in self.notes
         ]
 
 
@@ -36,14 +43,28 @@ def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
     choice = Choice(recall)
     if recall.direct and _is_plain(request) and (best := recall.lessons[0].id) in served.block_of:
         return Choice(recall, {best: served.block_of[best]}, exact=True)
-    for lesson in (each.id for each in recall.lessons):
+    for lesson in (each.id for each in recall.lessons if not gate.cue(each.id).preference):
         if lesson in served.studied:
             choice.blocks[lesson] = served.studied[lesson]
         elif served.always and served.block_of.get(lesson) == served.always:
             choice.blocks[lesson] = served.always
         elif request.notes is not False:
             choice.notes[lesson] = note_of(gate.cue(lesson))
+    choice.habit = served.habits.get(job_of(request.messages))
+    _add_preferences(choice, served, request)
     return choice
+
+
+def _add_preferences(choice: Choice, served: Served, request: Generate) -> None:
+    cues = {cue.lesson: cue for cue in (*served.preferences, *request.pending) if cue.preference}
+    choice.preferences = sorted(cues.keys() - set(request.replaced), reverse=True)[:_MOST_PREFERENCES]
+    # Their blocks are studied apart and on plain replies, so only a few are added up, and only there.
+    studied = [each for each in choice.preferences if each in served.studied and _is_plain(request)]
+    for lesson in choice.preferences:
+        if lesson in studied[: None if request.notes is False else _MOST_PREFERENCE_BLOCKS]:
+            choice.blocks[lesson] = served.studied[lesson]
+        elif request.notes is not False:
+            choice.notes[lesson] = note_of(cues[lesson])
 
 
 def _with_pending(served: Served, request: Generate, encoder: Encoder) -> Work[Gate]:

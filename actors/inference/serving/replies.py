@@ -34,10 +34,14 @@ class Replies:
         choice = yield from choose(served, request, self._library.encoder)
         prompt = self._with_notes(writer, request, choice, prompt)
         blocks = dict.fromkeys(choice.blocks.values()) or [served.always]
-        loras = yield from self._library.loras(request.adapter, served.origin, *blocks)
+        loras = yield from self._library.loras(request.adapter, served.origin, *blocks, choice.habit)
         loras = [candidate] if candidate else loras
         started = Started(
-            version=served.version, applied=bool(loras), recalled=choice.recalled, prompt_tokens=len(prompt)
+            version=served.version,
+            applied=bool(loras),
+            recalled=choice.recalled,
+            prompt_tokens=len(prompt),
+            exact=choice.exact,
         )
         yield reply(ticket, started)
 

@@ -4,6 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
@@ -14,12 +15,14 @@ from afterturn.actors.inference.model.network import Cache, Lora, Pass, can_merg
 from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.training import heads
 from afterturn.actors.inference.training.batch import Batch, stacked
+from afterturn.actors.inference.training.replay import KeptRow, Stem, can_keep, stacked_passes
 from afterturn.actors.inference.training.rows import Rows, TokenRow, in_passes, pass_tokens
 from afterturn.actors.inference.training.shortlist import note_likely
 from afterturn.actors.inference.training.teacher import TeacherModel
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.habits import job_of
 from afterturn.schemas.lessons import Example, Teacher
 from afterturn.schemas.lora import LoraSpec
 
@@ -49,7 +52,9 @@ class Batches:
         self._max_tokens = max_tokens
         # Its own, so that training pushes no conversation out of the replies' cache.
         self._prefixes = Prefixes(base.network, budget // 2)
-        self._ready: Lru[tuple[object, ...], list[Batch]] = Lru(budget)
+        # Lists of batches, and rows that are kept alone.
+        self._ready: Lru[tuple[object, ...], Any] = Lru(budget)
+        self._stems: Lru[tuple[object, ...], Stem] = Lru(budget // 8)
         self._can_skip = cache(base.network.can_skip)
 
     @cached_property
@@ -68,6 +73,11 @@ class Batches:
         shortlist: bool = False,
     ) -> Generator[None, None, list[list[Batch]]]:
         """The batches of each pass. Yields between the passes of the frozen part."""
+        if spec.reach == "reply" and all(each.replayed for each in examples) and self._can_replay(spec):
+            kept = []
+            for example in examples:
+                kept.append((yield from self._kept_row(example, spec, frozen)))
+            return stacked_passes(kept)
         ready = yield from (self._whole if spec.reach == "all" else self._reply_only)(examples, spec, frozen)
         for batch in ready:
             if shortlist and not batch.likely:
@@ -86,6 +96,31 @@ class Batches:
     def clear(self) -> None:
         self._ready.clear()
         self._prefixes.clear()
+        self._stems.clear()
+
+    def _can_replay(self, spec: LoraSpec) -> bool:
+        return self.separable and self.cached_layers(spec) > 0 and can_keep(self._network.new_cache())
+
+    def _kept_row(
+        self, example: Example, spec: LoraSpec, frozen: Sequence[Lora]
+    ) -> Generator[None, None, KeptRow]:
+        if (key := ("alone", *self._key([example], spec, frozen))) in self._ready:
+            kept: KeptRow = self._ready[key]
+            return kept
+        row = yield from self._row(example, spec, frozen)
+        start = row.answer_positions.start
+        # A reply that has just been given has left its prompt in the replies' cache.
+        served = self._base.prefixes.holds(prompt := row.tokens[:start], frozen)
+        cache, _ = yield from (self._base.prefixes if served else self._prefixes).fill(prompt, frozen)
+        batch = Batch([replace(row, tokens=row.tokens[start:])], cache, frozen)
+        yield from self._run_frozen_part(batch, self.cached_layers(spec))
+        note_likely(self._network, batch)
+        if (job := (*key[:-1], job_of(example.prompt))) not in self._stems:
+            stem = Stem.of(prompt, batch)
+            self._stems.put(job, stem, stem.nbytes)
+        kept = KeptRow.of(prompt, batch, self._stems[job])
+        self._ready.put(key, kept, kept.nbytes)
+        return kept
 
     def _whole(self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
         """A batch for each example, as the next step may group them otherwise."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import mlx.core as mx
 
 from afterturn.actors.inference.model.template import Template
+from afterturn.actors.inference.training.calls import answer_with_calls, definitions
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.lora import Head
@@ -39,10 +40,14 @@ class Rows:
     def of(self, sample: Example, head: Head | None = None) -> TokenRow:
         if head is not None:
             return self._for_head(sample, head)
-        answer = self._template.answer(sample.answer or "")[: None if sample.ends else -1]
-        if not answer:
+        template, tools = self._template, sample.tools
+        prompt = template.prompt(sample.prompt, definitions(sample)) if tools else self.prompt(sample.prompt)
+        answer = template.answer(sample.answer or "")
+        if sample.calls:
+            answer = answer_with_calls(template, sample, prompt)
+        if not (answer := answer[: None if sample.ends else -1]):
             raise InvalidInput("a sample has no answer to train on")
-        return TokenRow((*self.prompt(sample.prompt), *answer[:-1]), answer, teacher=sample.teacher)
+        return TokenRow((*prompt, *self._plain(sample.opening), *answer[:-1]), answer, teacher=sample.teacher)
 
     def cut(self, sample: Example, most: int) -> Example:
         """Drops the oldest exchanges, then the end of the question, then the end of the answer."""

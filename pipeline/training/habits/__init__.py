@@ -1,0 +1,1 @@
+"""Habits: how the user wants things done. Feedback trains one block for each job."""

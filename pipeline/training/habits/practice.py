@@ -1,0 +1,90 @@
+"""The steps that train a habit: new feedback, with replayed feedback and ordinary rows in every one."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+
+from afterturn.pipeline.training.attempt import Attempt
+from afterturn.pipeline.training.habits.guard import Guard
+from afterturn.pipeline.training.habits.replay import Difficulty, few
+from afterturn.pipeline.training.habits.rows import Baseline, are_labels, feedback_of, ordinary, row_of
+from afterturn.pipeline.training.loop import train
+from afterturn.schemas.config import HabitsConfig
+from afterturn.schemas.habits import system_of
+from afterturn.schemas.lessons import Example, Lesson
+from afterturn.schemas.messages.training import Step, Update
+
+_ORDINARY_A_STEP = 2
+_GUARDED_FEEDBACK, _GUARDED_ORDINARY = 4, 3
+_FEWEST_STEPS = 2
+# A rating says far less than a better reply, and its gradient is noisier.
+_RATING_LR_SCALE = 0.5
+_FEWEST_REBUILD_STEPS = 12
+
+
+class Practice:
+    def __init__(self, lessons: Sequence[Lesson], difficulty: Difficulty, config: HabitsConfig) -> None:
+        """`lessons` are some of one job's, oldest first."""
+        baseline = Baseline.of(lessons)
+        self._rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
+        # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
+        self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
+        self._ordinary = ordinary(system_of(lessons[-1].messages or []), are_labels([*self._good.values()]))
+        self._difficulty = difficulty
+        self._config = config
+        self._chance = random.Random(lessons[-1].id)
+        self._in_step: dict[int, Example] = {}
+        self._right = False
+
+    def guard(self, new: Lesson) -> Guard:
+        others = [each for each in self._good.items() if each[0] != new.id]
+        earlier = few(dict(self._chance.sample(others, len(others))), _GUARDED_FEEDBACK)
+        groups = {
+            "earlier feedback": [*earlier.values()],
+            "ordinary prompts": self._chance.sample(self._ordinary, _GUARDED_ORDINARY),
+        }
+        return Guard(groups, self._config.margin)
+
+    async def learn(self, attempt: Attempt, new: Lesson, lr_scale: float) -> None:
+        def course() -> Iterator[Step]:
+            if new.id not in self._rows:  # it was judged just as the baseline expects
+                return
+            if not feedback_of(new).wanted:
+                yield self._step(new.id, lr_scale * _RATING_LR_SCALE)
+                return
+            for done in range(self._config.max_steps):
+                if done < _FEWEST_STEPS or not self._right:
+                    yield self._step(new.id, lr_scale)
+
+        await self._train(attempt, course)
+
+    async def relearn(self, attempt: Attempt) -> None:
+        """From zero: every row in order, and the good ones again if they are few."""
+        order = [*self._rows, *self._good] if len(self._good) < 4 * _FEWEST_REBUILD_STEPS else [*self._rows]
+        while self._good and len(order) < _FEWEST_REBUILD_STEPS:
+            order += self._good
+
+        def course() -> Iterator[Step]:
+            for done, lesson in enumerate(order):
+                lr_scale = 1.0 if self._rows[lesson].weight == 1 else _RATING_LR_SCALE
+                yield self._step(lesson, lr_scale * min(1.0, 0.2 + 3 * (1 - done / len(order))))
+
+        await self._train(attempt, course)
+
+    async def _train(self, attempt: Attempt, course: Callable[[], Iterator[Step]]) -> None:
+        async for [stepped] in train(attempt, ([step] for step in course())):
+            self._right = stepped.scores[0].right
+            for lesson, score in zip(self._in_step, stepped.scores, strict=False):
+                if lesson in self._good:
+                    self._difficulty.note(lesson, score)
+
+    def _step(self, lesson: int, lr_scale: float) -> Step:
+        others = {each: row for each, row in self._good.items() if each != lesson}
+        replayed = self._difficulty.draw(others, self._config.replay, self._chance)
+        self._in_step = {lesson: self._rows[lesson]} | replayed
+        weight = self._config.kl_weight
+        held = [row.weighted(weight) for row in self._chance.sample(self._ordinary, _ORDINARY_A_STEP)]
+        return Step(
+            examples=[*self._in_step.values(), *(held if weight else [])],
+            shortlist=True,
+            update=Update(learning_rate=self._config.learning_rate * lr_scale),
+        )

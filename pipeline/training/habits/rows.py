@@ -1,0 +1,98 @@
+"""From feedback to rows of training, and the ordinary rows that hold the rest of the model in place."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from statistics import fmean, pstdev
+
+from afterturn.schemas.lessons import ChatTurn, Example, Feedback, Lesson, Teacher, Turn
+
+# How many of a job's newest ratings and rewards make its baseline.
+BASELINE = 32
+# Words at the start of an ordinary reply. They decide whether it is a label or an answer.
+_OPENING_WORDS = 2
+_REPEATED_SHARE = 0.25
+
+
+def feedback_of(lesson: Lesson) -> Feedback:
+    assert lesson.feedback is not None
+    return lesson.feedback
+
+
+@dataclass(frozen=True)
+class Baseline:
+    mean: float
+    spread: float
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson]) -> "Baseline":
+        """A zero is counted with them, so that the first rating has something to differ from."""
+        scores = [score for each in lessons if (score := feedback_of(each).score) is not None]
+        scores = [0.0, *scores[-BASELINE:]]
+        return cls(fmean(scores), pstdev(scores))
+
+    def advantage(self, score: float) -> float:
+        """Clipped, so that a reward's scale does not matter, and one outlier cannot take over."""
+        return max(-1.0, min(1.0, (score - self.mean) / self.spread)) if self.spread else 0.0
+
+
+def row_of(lesson: Lesson, baseline: Baseline) -> Example | None:
+    """The reply that was wanted or, failing that, the model's own, weighted by how it was judged."""
+    feedback = feedback_of(lesson)
+    if wanted := feedback.wanted:
+        return example(lesson, wanted)
+    advantage = 0.0 if feedback.score is None else baseline.advantage(feedback.score)
+    if not advantage or feedback.reply is None:
+        return None
+    # The end of a bad reply is not lowered, or the model would learn never to stop.
+    ends = feedback.complete and advantage > 0
+    said = feedback.reply.content or feedback.reply.tool_calls
+    return example(lesson, feedback.reply, ends or not said).weighted(advantage)
+
+
+def example(lesson: Lesson, reply: ChatTurn, ends: bool = True) -> Example:
+    return Example(
+        prompt=lesson.messages or [],
+        answer=reply.content,
+        calls=reply.tool_calls,
+        tools=feedback_of(lesson).tools,
+        ends=ends,
+        replayed=True,
+    )
+
+
+def are_labels(rows: Sequence[Example]) -> bool:
+    """Whether different prompts get the same few replies."""
+    pairs = {(row.prompt[-1].content, row.answer, *(call.name for call in row.calls)) for row in rows}
+    counts = Counter(pair[1:] for pair in pairs).values()
+    return sum(count for count in counts if count > 1) > _REPEATED_SHARE * len(pairs)
+
+
+def ordinary(system: Sequence[Turn], labels: bool) -> list[Example]:
+    """Rows on which the model should agree with the base model.
+
+    A job of labels must leave other prompts alone, so there the start of the reply is held. A manner is
+    meant to change every reply, so there the start is given, and only what the model knows is held.
+    """
+    rows = []
+    for prompt, opening, known in _known_answers():
+        start = " ".join(opening.split()[:_OPENING_WORDS])
+        rows.append(
+            Example(
+                prompt=[*system, Turn(role="user", content=prompt)],
+                opening="" if labels else opening,
+                answer=start if labels else f" {known}",
+                ends=False,
+                teacher=Teacher(),
+                replayed=True,
+            )
+        )
+    return rows
+
+
+@cache
+def _known_answers() -> list[list[str]]:
+    lines = resources.files(__package__).joinpath("known_answers.txt").read_text().splitlines()
+    return [line.split(" | ") for line in lines if not line.startswith("#")]
