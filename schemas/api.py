@@ -81,6 +81,10 @@ class RollbackBody(Body):
     version: Id
 
 
+class RetractBody(Body):
+    lessons: Annotated[list[Id], Field(min_length=1)]
+
+
 class ResetBody(Body):
     purge: bool = False
 

@@ -36,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": train.train,
     "eval": evaluate.evaluate,
     "lessons": lessons.lessons,
+    "edit": lessons.edit,
     "forget": lessons.forget,
     "versions": lessons.versions,
     "rollback": lessons.rollback,

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from afterturn.pipeline.cli import output
-from afterturn.pipeline.cli.lessons import show_lessons, show_versions
+from afterturn.pipeline.cli.lessons import rewrite, show_lessons, show_versions
 from afterturn.pipeline.client import Adapter, InvalidInput, Lesson, Reply
 
 HELP = """\
 Just talk: what you state is learned in the background.
 /teach QUESTION => ANSWER   teach an answer (or /teach STATEMENT, or /teach alone to be asked)
-/lessons                    list what was taught
+/lessons [WORDS]            list what was taught, or search it
+/edit ID TEXT               change a statement or an answer (or /edit ID QUESTION => ANSWER)
 /forget ID [--purge]        forget a lesson
 /undo                       take back the last teaching, rollback or reset
 /versions, /rollback N      list the versions, or go back to one
@@ -70,8 +71,14 @@ class Conversation:
         match name, rest.split():
             case "/teach", _:
                 self._teach(rest.strip(), prompt)
-            case "/lessons", []:
-                show_lessons(self.adapter)
+            case "/lessons", words:
+                show_lessons(
+                    self.adapter, search=" ".join(word for word in words if word != "--search") or None
+                )
+            case "/edit", [number, _, *_] if number.isdecimal() and len(number) < 18:
+                question, arrow, text = rest.split(None, 1)[1].rpartition("=>")
+                self._expect(rewrite(self.adapter, int(number), text, question if arrow else None).lessons)
+                self._start_anew(f"Edited lesson {number}.")
             case "/versions", []:
                 show_versions(self.adapter)
             case "/forget", [number, *flags] if number.isdecimal() and flags in ([], ["--purge"]):

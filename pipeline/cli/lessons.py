@@ -10,10 +10,14 @@ from afterturn.pipeline.cli.options import AdapterName, AsJson, ConfigFile, Home
 
 if TYPE_CHECKING:
     from afterturn.pipeline.client import Adapter
+    from afterturn.pipeline.client.teaching import Teaching
 
 
 def lessons(
     status: Annotated[str | None, Option(help="Only those with this status.")] = None,
+    search: Annotated[
+        str | None, Option(metavar="WORDS", help="Only those that hold all these words.")
+    ] = None,
     home: Home = None,
     model: Model = None,
     config: ConfigFile = None,
@@ -24,7 +28,33 @@ def lessons(
     from afterturn.pipeline.cli.attach import attached
 
     with attached(Target(home, model, config)) as pipeline:
-        show_lessons(pipeline.adapter(adapter), status, as_json)
+        show_lessons(pipeline.adapter(adapter), status, as_json, search)
+
+
+def edit(
+    lesson: Annotated[int, Argument(metavar="ID", help="As `lessons` lists it.")],
+    text: Annotated[
+        str | None, Argument(help="The new statement or, for a question, its new answer.")
+    ] = None,
+    question: Annotated[str | None, Option(metavar="TEXT", help="The new question.")] = None,
+    answer: Annotated[str | None, Option(metavar="TEXT", help="The new answer.")] = None,
+    home: Home = None,
+    model: Model = None,
+    config: ConfigFile = None,
+    adapter: AdapterName = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Change a lesson's text. The new lesson is learned, and replaces the old."""
+    from afterturn.pipeline.cli.attach import attached
+    from afterturn.schemas.errors import InvalidInput
+
+    if (text, question, answer) == (None, None, None) or None not in (text, answer):
+        raise InvalidInput("give the new text once: as TEXT, or with --question and --answer")
+    with attached(Target(home, model, config)) as pipeline:
+        memory = pipeline.adapter(adapter)
+        learned = rewrite(memory, lesson, text if answer is None else answer, question).result()
+        lines = [f"Lesson {each.id}: {output.lesson_text(each)}" for each in learned]
+        _report(as_json, "\n".join(lines), lessons=learned, version=memory.info()["version"])
 
 
 def forget(
@@ -115,12 +145,25 @@ def reset(
         _report(as_json, f"Adapter {adapter} answers as the base model. {after}", version=version)
 
 
-def show_lessons(adapter: "Adapter", status: str | None = None, as_json: bool = False) -> None:
-    found = adapter.lessons(status)
+def rewrite(adapter: "Adapter", number: int, text: str | None, question: str | None = None) -> "Teaching":
+    """What is not given stays as it was. Beside a question, `text` is its answer."""
+    found = adapter.lessons(after=max(number - 1, 0), limit=1)
+    if old := next((each for each in found if each.id == number), None):
+        question = old.question if question is None else question
+        text = old.answer if text is None else text
+    if question is None:
+        return adapter.edit(number, text)
+    return adapter.edit(number, question=question, answer=text)
+
+
+def show_lessons(
+    adapter: "Adapter", status: str | None = None, as_json: bool = False, search: str | None = None
+) -> None:
+    found = adapter.lessons(status, search=search)
     if as_json:
         output.print_json({"lessons": found})
     elif not found:
-        output.say("No lessons.")
+        output.say("No lessons hold those words." if search else "No lessons.")
     else:
         rows = [
             [each.id, each.status, output.lesson_text(each) + (f" ({each.error})" if each.error else "")]

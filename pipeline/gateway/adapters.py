@@ -133,6 +133,12 @@ async def undo(request: Request, name: str) -> Response:
     return _changed(await core.curator.rollback(name, None))
 
 
+@router.post("/{name}/retract")
+async def retract(request: Request, name: str) -> Response:
+    body = await read(request, api.RetractBody)
+    return _changed(await core_of(request).curator.retract(adapter_name(name), body.lessons))
+
+
 @router.post("/{name}/reset")
 async def reset(request: Request, name: str) -> Response:
     body = await read(request, api.ResetBody)
