@@ -10,7 +10,11 @@ if TYPE_CHECKING:
     from afterturn.pipeline.readers import Reading
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="JSONL, JSON, CSV, TSV, xlsx, text or Markdown; - for standard input.")
+    str,
+    Argument(
+        metavar="FILE",
+        help="JSONL, JSON, CSV, TSV, xlsx, text, Markdown, HTML, docx or PDF; - for standard input.",
+    ),
 ]
 Question = Annotated[str | None, Option(metavar="COLUMN", help="The column or key of the questions.")]
 Answer = Annotated[str | None, Option(metavar="COLUMN", help="The column or key of the answers.")]
@@ -18,10 +22,12 @@ Statement = Annotated[str | None, Option(metavar="COLUMN", help="The column or k
 Rephrase = Annotated[str | None, Option(metavar="COLUMN", help="The column or key of other wordings.")]
 Format = Annotated[
     str | None,
-    Option(metavar="NAME", help="jsonl, json, csv, tsv, xlsx, text or qa. Default: found from the content."),
+    Option(
+        metavar="NAME", help="jsonl, json, csv, tsv, xlsx, text, qa, html, docx or pdf. Default: as found."
+    ),
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Default: UTF-8, UTF-16 or Windows-1252, as found.")
+    str | None, Option(metavar="NAME", help="Such as cp1252. Default: guessed from the bytes.")
 ]
 Separator = Annotated[str | None, Option(metavar="CHAR", help="What separates a table's columns, or 'tab'.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")]

@@ -47,8 +47,15 @@ def read_delimited(text: str, layout: Layout, recognise: Recognise) -> Records:
     if separator is None:
         sample = lines[:_SAMPLE_LINES]
         separator = (_by_header(sample, recognise) if layout.header else None) or _by_width(sample, layout)
-    grid = list(_grid(lines, separator))
-    return read_table("tsv" if separator == "\t" else "csv", grid, recognise, layout.header, separator)
+    doubts: list[int] = []
+    grid = list(_grid(lines, separator, doubts))
+    records = read_table("tsv" if separator == "\t" else "csv", grid, recognise, layout.header, separator)
+    more = f" (and {len(doubts) - 1} more)" if len(doubts) > 1 else ""
+    records.notes += [
+        f"Line {line}{more} has a quoted value whose lines look like rows. If they are, remove its quotes."
+        for line in doubts[:1]
+    ]
+    return records
 
 
 def _sample(text: str) -> list[str]:
@@ -80,23 +87,45 @@ def _by_width(lines: list[str], layout: Layout) -> str:
     return best[0] if best else _NONE
 
 
-def _grid(lines: list[str], separator: str) -> Iterator[Cells | Problem]:
+def _grid(lines: list[str], separator: str, doubts: list[int] | None = None) -> Iterator[Cells | Problem]:
     # A cell that is too long is for the caller to report.
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     fed = (f"{line}\n" for line in lines)
     reader = csv.reader(fed, delimiter=separator, strict=True, skipinitialspace=True)
     while (start := reader.line_num) < len(lines):
         try:
-            rows: list[tuple[int, list[str] | None]] = [(start, next(reader))]
+            row: list[str] | None = next(reader)
         except csv.Error:
-            # A stray quote must not swallow the rows after it.
-            rows = [(index, _alone(lines[index], separator)) for index in range(start, reader.line_num)]
+            row = None
+        if (
+            row
+            and reader.line_num > start + 1
+            and _holds_rows(lines[start : reader.line_num], row, separator)
+        ):
+            # Two stray quotes, as for inches, make one valid value of all the rows between them.
+            columns = zip(*(line.split(separator) for line in lines[start : reader.line_num]), strict=True)
+            if any(all(cell.endswith("?") for cell in column) for column in columns):
+                row = None
+            elif doubts is not None:
+                doubts.append(start + 1)
+        # A stray quote must not swallow the rows after it.
+        apart = ((index, _alone(lines[index], separator)) for index in range(start, reader.line_num))
+        rows = apart if row is None else [(start, row)]
         for index, values in rows:
             if values is None:
                 advice = 'put quotes around the whole value, and double each quote inside it ("")'
                 yield Problem(f"line {index + 1}", f"a quote is not closed where its value ends: {advice}")
             elif any(value.strip() for value in values):
                 yield Cells(f"line {index + 1}", values)
+
+
+def _holds_rows(lines: list[str], row: list[str], separator: str) -> bool:
+    """Whether each line of one row has the cells of a whole row. In prose, a space follows a comma."""
+    cells = [line.split(separator) for line in lines]
+    whole = all(
+        len(each) == len(row) > 1 and all(cell.strip('"')[:1].strip() for cell in each) for each in cells
+    )
+    return whole and sum(line.count('"') for line in lines) == 2
 
 
 def _alone(line: str, separator: str) -> list[str] | None:

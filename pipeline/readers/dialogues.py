@@ -32,13 +32,14 @@ def _turn(turn: dict[str, Any], number: int) -> dict[str, str]:
     role, content = turn.get("role", turn.get("from")), turn.get("content", turn.get("value"))
     if turn.get("tool_calls") or turn.get("function_call") or role == "function_call":
         raise InvalidInput(f"turn {number} calls a tool, and only text can be taught")
-    if turn.get("weight") == "0":
-        raise InvalidInput(
-            f"turn {number} has weight 0, but every assistant turn would be trained: remove it"
-        )
     if not isinstance(role, str) or field_name(role) not in _ROLES:
         found = "no role" if role is None else f"the role {str(role)[:40]!r}"
         raise InvalidInput(f"turn {number} has {found}: use system, user, assistant or tool")
+    weight = turn.get("weight", turn.get("loss_weight"))
+    if weight in ("0", "0.0") and _ROLES[field_name(role)] == "assistant":
+        raise InvalidInput(
+            f"turn {number} has weight 0, but every assistant turn would be trained: remove it"
+        )
     if isinstance(content, list):
         content = "\n".join(_part(part, number) for part in content)
     if not isinstance(content, str):
@@ -47,7 +48,12 @@ def _turn(turn: dict[str, Any], number: int) -> dict[str, str]:
 
 
 def _part(part: Any, number: int) -> str:
-    text = part.get("text") if isinstance(part, dict) else part
-    if not isinstance(text, str):
-        raise InvalidInput(f"turn {number} has a part that is not text, such as an image")
-    return text
+    if not isinstance(part, dict):
+        part = {"text": part}
+    kind = part.get("type", "text")
+    keys = ("text", "value", "content") if kind in ("text", "input_text", "output_text") else ("text",)
+    for key in keys:
+        if isinstance(text := part.get(key), str):
+            return text
+    what = "with no text" if len(keys) > 1 else f"of the type {str(kind)[:40]!r}, which is not text"
+    raise InvalidInput(f"turn {number} has a part {what}")

@@ -13,6 +13,8 @@ from afterturn.schemas.errors import InvalidInput, TooLarge
 
 MAX_DEPTH = 64
 
+# What a task says once for all its instances. Super-NaturalInstructions calls it a definition.
+_INHERITED = {"instruction": "instruction", "definition": "instruction", "system": "system", "label": "label"}
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _LOOSE = re.compile(
@@ -114,6 +116,9 @@ def _brackets(text: str, line: int) -> list[_Bracket]:
 
 
 def _entries(value: Any, bracket: _Bracket, recognise: Recognise) -> Iterator[Entry | Problem]:
+    if instances := _instances(f"line {bracket.line}", value, recognise):
+        yield from instances
+        return
     if isinstance(value, dict) and not recognise([field_name(key) for key in value]):
         nested = [each for each in value.values() if isinstance(each, dict | list)]
         with contextlib.suppress(ValueError):  # unless exactly one list holds records, it is no wrapper
@@ -129,9 +134,29 @@ def _entries(value: Any, bracket: _Bracket, recognise: Recognise) -> Iterator[En
     shared = len({place.line for place in bracket.inside}) < len(bracket.inside)
     for number, item in enumerate(value, 1):
         if isinstance(item, dict | list):
-            yield _entry(f"line {next(places).line}" + f", item {number}" * shared, item)
+            where = f"line {next(places).line}" + f", item {number}" * shared
+            yield from _instances(where, item, recognise) or [_entry(where, item)]
         else:
             yield _entry(f"item {number} of the list on line {bracket.line}", item)
+
+
+def _instances(where: str, value: Any, recognise: Recognise) -> list[Entry | Problem]:
+    """The records under a task's instruction, each with that instruction."""
+    task = {field_name(key): each for key, each in value.items()} if isinstance(value, dict) else {}
+    inherited = {_INHERITED[key]: each for key, each in task.items() if key in _INHERITED}
+    if not inherited.keys() - {"label"} or recognise(task):
+        return []
+    lists = [task["instances"]] if "instances" in task else task.values()
+    found = [
+        each
+        for each in lists
+        if isinstance(each, list)
+        and _holds_records([inherited | item for item in each[:20] if isinstance(item, dict)], recognise)
+    ]
+    return [
+        _entry(f"{where}, instance {number}", inherited | item if isinstance(item, dict) else None)
+        for number, item in enumerate(found[0] if len(found) == 1 else [], 1)
+    ]
 
 
 def _holds_records(items: list[Any], recognise: Recognise) -> bool:

@@ -11,6 +11,7 @@ from afterturn.pipeline.readers.records import CellError, Entry, Layout, Problem
 from afterturn.pipeline.readers.shapes import Columns, Shape, shape_for, shape_of
 from afterturn.pipeline.readers.sniffing import read_records
 from afterturn.pipeline.readers.source import Source, name_of
+from afterturn.pipeline.readers.verdicts import passed_over, verdicts
 from afterturn.schemas.api import LessonBody
 from afterturn.schemas.errors import InvalidInput, explain
 
@@ -51,16 +52,21 @@ def read(
             shape_of(tuple(records.columns), columns)
         except InvalidInput as error:
             raise InvalidInput(f"{name_of(source)}: {error}") from None
+    entries = [item for item in records.items if isinstance(item, Entry)]
+    marks, bad = iter(verdicts(entries, vars(columns).values())), []
     for item in records.items:
         try:
             if isinstance(item, Problem):
                 reading.problems.append(item)
+            elif next(marks) is False:
+                bad.append(item)
             else:
                 reading.rows.append(_row(item, shape_for(item.fields, columns), max_characters))
         except InvalidInput as error:
             reading.problems.append(Problem(item.where, str(error)))
-    if not records.items:
-        raise InvalidInput(f"{name_of(source)}: it holds no lessons")
+    reading.notes.extend(passed_over(bad))
+    if not reading.rows and not reading.problems:
+        raise InvalidInput(" ".join([f"{name_of(source)}: it holds no lessons.", *reading.notes]).rstrip("."))
     if columns.rephrase and reading.rows and not any(row.rephrasings for row in reading.rows):
         raise InvalidInput(f"{name_of(source)}: --rephrase names {columns.rephrase!r}, which no row has")
     reading.notes.extend(_repeats(reading.rows))
@@ -112,6 +118,8 @@ def _lesson(fields: dict[str, Any], shape: Shape) -> dict[str, Any]:
         else:
             question, answer = _text(fields, shape.question), _text(fields, shape.answer)
             question = "\n\n".join([question, *_texts(fields.pop(shape.context or "", None))])
+            instruction = _texts(fields.pop(shape.instruction or "", None))
+            question = "\n\n".join([*(each for each in instruction if each not in question), question])
             if not _texts(fields.get("system")) or shape.question != "instruction":
                 return {"question": question, "answer": answer}
             turns = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]

@@ -65,6 +65,8 @@ class Shape:
     answer: str | None = None
     # Alpaca's second half of the question.
     context: str | None = None
+    # An instruction that goes before another field's question.
+    instruction: str | None = None
     rephrasings: tuple[str, ...] = ()
 
 
@@ -100,7 +102,8 @@ def shape_of(names: tuple[str, ...], columns: Columns) -> Shape:
             )
         halves = [name for name in ("input", "context") if question == "instruction" and name in names]
         context = next((name for name in halves if name != answer), None)
-        return Shape(question=question, answer=answer, context=context, rephrasings=rephrasings)
+        instruction = "instruction" if "instruction" in questions and question != "instruction" else None
+        return Shape(None, None, question, answer, context, instruction, rephrasings)
     statements = [] if named else [name for name in _STATEMENTS if name in names]
     labels = [name for name in (*_LABELS, *answers) if name in names]
     if statements == ["text"] and labels:

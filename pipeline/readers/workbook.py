@@ -3,15 +3,12 @@
 import io
 import re
 import warnings
-import zipfile
 from typing import Any
 
 from afterturn.pipeline.readers.cells import shown
 from afterturn.pipeline.readers.records import CellError, Layout, Recognise, Records, listed
 from afterturn.pipeline.readers.tables import HEADER_WITHIN, MAX_CELLS, Cells, find_header, read_table
 from afterturn.schemas.errors import InvalidInput, TooLarge
-
-MAX_UNPACKED_MEGABYTES = 512
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 
@@ -20,7 +17,6 @@ def read_workbook(data: bytes, layout: Layout, recognise: Recognise) -> Records:
     import openpyxl  # slow to import, and most files are not workbooks
 
     try:
-        _check_archive(data)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             sheet = _choose(book.worksheets, layout, recognise)
@@ -33,18 +29,6 @@ def read_workbook(data: bytes, layout: Layout, recognise: Recognise) -> Records:
     if len(book.worksheets) > 1 and layout.sheet is None:
         records.notes.append(f"Only sheet {sheet.title!r} was read. --sheet names another.")
     return records
-
-
-def _check_archive(data: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
-    if not any(member.filename.startswith("xl/") for member in members):
-        raise InvalidInput(
-            "it is an archive or a document, but no xlsx workbook: save it as xlsx, CSV or text"
-        )
-    # zipfile gives no more of a member than its declared size.
-    if sum(member.file_size for member in members) > MAX_UNPACKED_MEGABYTES * 2**20:
-        raise TooLarge(f"the workbook unpacks to over the limit of {MAX_UNPACKED_MEGABYTES} MB: split it")
 
 
 def _choose(sheets: list[Any], layout: Layout, recognise: Recognise) -> Any:

@@ -1,11 +1,16 @@
 """A task's files, read into samples and split."""
 
+import itertools
 import random
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from afterturn.pipeline import readers
+from afterturn.pipeline.readers.records import clean
+from afterturn.pipeline.readers.source import decode
+from afterturn.pipeline.readers.source import load as load_bytes
+from afterturn.pipeline.readers.verdicts import passed_over, verdicts
 from afterturn.pipeline.training.runs import fields
 from afterturn.pipeline.training.runs.config import Written
 from afterturn.pipeline.training.trainers import as_examples
@@ -45,7 +50,8 @@ class Task:
 
 
 def load(task: TaskConfig, written: Written, seed: int) -> Task:
-    known, notes = _known_labels(task, written), list[str]()
+    notes: list[str] = []
+    known = _known_labels(task, written, notes)
     sources = {split: getattr(task, split) for split in SPLITS}
     # A dialogue gives several items, which stay together so that no split sees another's turns.
     rows = {
@@ -79,14 +85,16 @@ def _labelled(item: Item, labels: list[str]) -> Item:
     return replace(item, sample=item.sample.model_copy(update={"labels": shares}))
 
 
-def _known_labels(task: TaskConfig, written: Written) -> list[str] | None:
+def _known_labels(task: TaskConfig, written: Written, notes: list[str]) -> list[str] | None:
     labels = task.labels
     if isinstance(labels, str):
+        guessed: list[str] = []
         try:
-            lines = written.path(labels).read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, ValueError) as error:
-            raise InvalidInput(f"{labels}: {getattr(error, 'strerror', None) or error}") from None
-        labels = [line.strip() for line in lines if line.strip()]
+            lines = decode(load_bytes(written.path(labels)), None, guessed).split("\n")
+        except InvalidInput as error:
+            raise InvalidInput(f"{labels}: {error}") from None
+        notes += [f"{labels}: {note}" for note in guessed]
+        labels = [label for line in lines if (label := clean(line))]
     if labels and len(set(labels)) < len(labels):
         raise InvalidInput(f"task {task.name} lists a label twice")
     return labels or None
@@ -100,6 +108,7 @@ def _read(path: Path, task: TaskConfig, known: list[str] | None, notes: list[str
             [_of_lesson(LessonBody(**row.lesson), task) for row in reading.rows],
             reading.problems,
         )
+        assumed = reading.notes
     else:
         records = _records(path, task, readers.Layout(**layout))
         entries = [each for each in records.items if isinstance(each, readers.Entry)]
@@ -111,7 +120,12 @@ def _read(path: Path, task: TaskConfig, known: list[str] | None, notes: list[str
                 raise InvalidInput(f"there is no {task.context!r} to take the context from")
         except InvalidInput as error:
             raise InvalidInput(f"{path}: {error}") from None
-        for entry in entries:
+        marks = [] if task.classifies else verdicts(entries, columns)
+        bad = [entry for entry, mark in zip(entries, marks, strict=False) if mark is False]
+        assumed = [*records.notes, *passed_over(bad)]
+        for entry, mark in itertools.zip_longest(entries, marks):
+            if mark is False:
+                continue
             try:
                 rows.append([_of_record(entry.fields, columns, task, known)])
             except InvalidInput as error:
@@ -121,6 +135,7 @@ def _read(path: Path, task: TaskConfig, known: list[str] | None, notes: list[str
         raise InvalidInput(f"{about}. Mend them, or set the task's skip_bad")
     if not rows:
         raise InvalidInput(f"{path}: it holds no rows")
+    notes += [f"{path}: {note}" for note in assumed]
     notes += [f"Skipped in {about}"] if problems else []
     return rows
 

@@ -81,3 +81,13 @@ def test_plain_records_of_a_table_with_no_header(tmp_path):
 def test_a_table_can_mix_kinds_of_lesson(lessons):
     text = "question,answer,statement\nWho?,Ana,\n,,Bo sings.\n"
     assert lessons(text) == [("Who?", "Ana"), ("Bo sings.",)]
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(reading):
+    found = reading('question,answer\nWidth?,"55\nWho?,Ana\nHeight?,27"\n')
+    assert [row.lesson["answer"] for row in found.rows] == ["Ana", '27"']
+    assert [problem.where for problem in found.problems] == ["line 2"]
+    unsure = reading('front,back\nwidth,"55\nheight,27"\n')
+    assert "Line 2 has a quoted value whose lines look like rows" in unsure.notes[0]
+    prose = reading('question,answer\nWho?,"Ana\nWhy?, you ask"\n')
+    assert (len(prose.rows), prose.problems, prose.notes) == (1, [], [])

@@ -17,6 +17,26 @@ ONE = orjson.dumps(PAIR).decode()
         ({"src": "Who?", "pred": "Bo", "alt": "Ana", "answers": ["Bo"]}, PAIR),
         ({"instruction": "Who?", "input": "", "output": "Ana", "text": "all of it"}, PAIR),
         ({"instruction": "Add.", "input": "1 2", "output": 3}, {"question": "Add.\n\n1 2", "answer": "3"}),
+        ({"instruction": "Be brief.", **PAIR}, PAIR | {"question": "Be brief.\n\nWho?"}),
+        ({"instruction": "Who?", "instances": [{"input": "", "output": "Ana"}]}, PAIR),
+        (
+            {
+                "Definition": ["Add."],
+                "Negative Examples": [PAIR],
+                "Instances": [{"input": "1 2", "output": ["3"]}],
+            },
+            {"question": "Add.\n\n1 2", "answer": "3"},
+        ),
+        ({"instruction": "Be brief.", "data": [PAIR]}, PAIR | {"question": "Be brief.\n\nWho?"}),
+        (
+            {
+                "messages": [
+                    TURNS[0] | {"content": [{"type": "text", "value": "Who?"}], "loss_weight": 0.0},
+                    TURNS[1],
+                ]
+            },
+            {"messages": TURNS},
+        ),
         ({"text": "Ana lives here."}, {"statement": "Ana lives here."}),
         ({"text": "Q: Who?\nA: Ana"}, PAIR),
         ({"statement": "Ana lives here.", "question": None}, {"statement": "Ana lives here."}),
@@ -75,7 +95,9 @@ def test_a_number_keeps_its_text(lessons, number):
         ('{"text": "I lost my card", "label": 3}', "--statement text"),
         ('{"messages": [{"role": "user", "content": "Who?"}]}', "assistant turn after it"),
         ('{"messages": [{"role": "robot", "content": "Who?"}]}', "role 'robot'"),
-        ('{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}', "not text"),
+        ('{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}', "'image_url'"),
+        ('{"messages": [{"role": "user", "content": [{"type": "image", "value": "a.png"}]}]}', "not text"),
+        ('{"messages": [{"role": "assistant", "content": "Bo", "loss_weight": 0.0}]}', "weight 0"),
         ('{"messages": [{"role": "assistant", "tool_calls": [{}]}]}', "calls a tool"),
         (f'{{"text": "{"x" * 32_001}"}}', "limits.lesson_characters"),
         ('{"a":' * 100 + "1" + "}" * 100, "limit of 64"),
@@ -109,3 +131,30 @@ def test_named_keys_and_what_is_kept_for_evaluation(reading):
 
 def test_a_replaced_answer_is_noted(reading):
     assert "line 1 has another answer on line 2" in reading(f"{ONE}\n{ONE.replace('Ana', 'Bo')}").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("field", "good", "bad"),
+    [
+        ("label", True, False),
+        ("Label", "1", "0"),
+        ("kto_tag", "TRUE", "False"),
+        ("rating", 1, -1),
+        ("label", "fine", "bad"),
+    ],
+)
+def test_a_row_that_is_labelled_bad_is_never_taught(reading, field, good, bad):
+    rows = [PAIR | {field: good}, PAIR | {"answer": "Bo", field: bad}]
+    table = f"question,answer,{field}\nWho?,Ana,{good}\nWho?,Bo,{bad}"
+    for content in (orjson.dumps(rows), table):
+        found = reading(content)
+        assert [row.lesson for row in found.rows] == [PAIR] and "labelled bad" in found.notes[0]
+
+
+def test_a_label_that_is_a_class_or_the_answer_is_no_verdict(lessons):
+    assert len(lessons("question,answer,label\nA?,a,0\nB?,b,2\n")) == 2
+    assert lessons('{"text": "Is it?", "label": false}', columns=Columns("text", "label")) == [
+        ("Is it?", "false")
+    ]
+    with pytest.raises(InvalidInput, match=r"no lessons.*labelled bad"):
+        lessons(orjson.dumps(PAIR | {"label": False}))

@@ -29,6 +29,7 @@ KEYS = [
     "system",
 ]
 PIECES = [*KEYS, *'{}[]",:;|\t\n\n #-?1\0\x1fé', "Q: ", "A: ", "```", "---", "//", "sep=", "<!--", "user"]
+PIECES += ["**", "~~", "> ", "- ", "1. ", "    ", "<p>", "<table><tr><td>", "[a](#b)", "![a](b)", "|-|-|\n"]
 values = st.recursive(
     st.none()
     | st.booleans()
@@ -84,3 +85,23 @@ def test_any_file_gives_valid_lessons_or_a_clear_error(path, data, format, heade
     else:
         assert found.rows or found.problems
         assert all(LessonBody(**orjson.loads(orjson.dumps(row.lesson))) for row in found.rows)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(
+        st.sampled_from(
+            ["# {}", "**{}**", "{}.", "{}:\n- x", "- {}", "  - {}", "1. {}", "> {}.", "{}?\nYes."]
+        ),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(["\n", "\n\n"]),
+)
+def test_no_word_of_a_document_is_lost(path, shapes, between):
+    """But for those of a heading with nothing under it."""
+    lines = [shape.format(f"word{number}") for number, shape in enumerate(shapes)]
+    path.write_text(between.join([*lines, "\nThe end."]))
+    taught = str([row.lesson for row in read(path, format="text").rows])
+    for number, shape in enumerate(shapes):
+        assert shape[0] in "#*" or f"word{number}" in taught

@@ -27,7 +27,7 @@ def test_banners_categories_and_keywords(reading):
 
 def test_statements(lessons):
     text = (
-        "# Notes\nAbout us:\n- Ana lives\n  in Porto\n2. Bo paints\n\n"
+        "- Ana lives\n  in Porto\n2. Bo paints\n\n"
         "The staging database, which we moved in the spring, now runs in\nLisbon.\nIt is fast.\n\n"
         "my cat is tom\nmy dog is rex\n"
     )

@@ -1,6 +1,7 @@
 import gzip
 import io
 import random
+import re
 import unicodedata
 
 import pytest
@@ -47,13 +48,27 @@ def test_standard_input(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("answer", "encoding"), [("Москва", "cp1251"), ("東京タワー", "shift_jis"), ("café", "mac_roman")]
+    ("answer", "encoding"),
+    [
+        ("Москва", "cp1251"),
+        ("東京タワー", "shift_jis"),
+        ("£5", "cp1252"),
+        ("Łódź, ulica Świętokrzyska", "cp1250"),
+    ],
 )
-def test_another_code_page_is_not_taken_for_windows_1252(lessons, answer, encoding):
-    data = f"Q: Where?\nA: {answer}".encode(encoding)
-    with pytest.raises(InvalidInput, match=r"line 2 .*--encoding"):
-        lessons(data)
-    assert lessons(data, encoding=encoding) == [("Where?", answer)]
+def test_a_guessed_encoding_is_named(reading, answer, encoding):
+    found = reading(data := f"Q: Where?\nA: {answer}".encode(encoding))
+    assert found.rows[0].lesson["answer"] == answer
+    assert data.decode(re.search(r"read as (\S+)\. --encoding", found.notes[0])[1]).endswith(answer)
+    assert reading(data, encoding=encoding).notes == reading(f"Q: Where?\nA: {answer}").notes == []
+
+
+def test_the_users_encoding_overrides_the_guess(lessons):
+    assert lessons("Q: Where?\nA: café".encode("mac_roman"), encoding="mac_roman") == [("Where?", "café")]
+
+
+def test_the_whole_file_decides_its_encoding(lessons):
+    assert lessons(f"Q: {'x' * 300_000}\nA: Zoë", max_characters=10**6)[0][1] == "Zoë"
 
 
 @pytest.mark.parametrize(
@@ -67,8 +82,8 @@ def test_another_code_page_is_not_taken_for_windows_1252(lessons, answer, encodi
         (gzip.compress(b"text"), {}, "compressed"),
         (b"%PDF-1.7", {}, "PDF"),
         (b"\xd0\xcf\x11\xe0rest", {}, "save it as xlsx"),
-        (b"<!DOCTYPE html><p>Hello.</p>", {}, "HTML"),
-        ("café\n".encode() + "café\n".encode("cp1252"), {}, "line 2 .* one encoding"),
+        (b"<?xml version='1.0'?><a/>", {}, "XML"),
+        ("Hello\ncafé".encode("cp1252"), {"encoding": "utf-8"}, "line 2 is not utf-8"),
         (b"Text.", {"encoding": "klingon"}, "no text encoding"),
         (b"Text.", {"format": "parquet"}, "no format 'parquet'"),
     ],

@@ -5,7 +5,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from afterturn.pipeline.readers import workbook
+from afterturn.pipeline.readers import source, workbook
 from afterturn.schemas.errors import InvalidInput, TooLarge
 
 TABLE = [["Question", "Answer"], ["Who?", "Ana"]]
@@ -74,16 +74,17 @@ def test_damaged_and_other_archives(reading):
     with pytest.raises(InvalidInput, match="damaged"):
         reading(xlsx(Facts=TABLE)[:900])
     with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
-        archive.writestr("word/document.xml", "<a/>")
+        archive.writestr("content.xml", "<a/>")
     with pytest.raises(InvalidInput, match="no xlsx workbook"):
         reading(saved.getvalue())
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("MAX_UNPACKED_MEGABYTES", "unpacks"), ("MAX_CELLS", "cells")]
+    ("module", "limit", "message"),
+    [(source, "MAX_UNPACKED_MEGABYTES", "unpacks"), (workbook, "MAX_CELLS", "cells")],
 )
-def test_expansion_is_limited(reading, monkeypatch, limit, message):
+def test_expansion_is_limited(reading, monkeypatch, module, limit, message):
     data = xlsx(Facts=[*TABLE, *([str(number), f"{number:32000}"] for number in range(40))])
-    monkeypatch.setattr(workbook, limit, 1)
+    monkeypatch.setattr(module, limit, 1)
     with pytest.raises(TooLarge, match=message):
         reading(data)
