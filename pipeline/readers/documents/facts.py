@@ -40,8 +40,10 @@ def lines_of(block: Block) -> list[tuple[int, str]]:
     groups: list[tuple[int, list[str]]] = []
     for number, line in lines:
         above = groups[-1][1] if groups else [""]
-        wrapped = len(above[-1]) >= _WRAPPED_FROM or (line[:1].islower() and above[0][:1].isupper())
-        if punctuated and wrapped and not is_ended(above[-1]):
+        signs = (
+            punctuated + (len(above[-1]) >= _WRAPPED_FROM) + (line[0].islower() and above[0][:1].isupper())
+        )
+        if signs > 1 and not is_ended(above[-1]):
             above.append(line)
         else:
             groups.append((number, [line]))

@@ -119,6 +119,20 @@ def test_the_columns_of_a_page_are_not_interleaved(lessons):
     assert lessons(pdf_file(left + right)) == expected
 
 
+def test_a_table_with_no_rules_and_steps_with_no_full_stops(lessons):
+    page = [
+        at(50, 700, "Closing", 15),
+        at(50, 680, "1"),
+        at(70, 680, "Lock up."),
+        at(50, 666, "2"),
+        at(70, 666, "Go."),
+    ]
+    for y, row in zip((600, 580), TABLE, strict=True):
+        page += [at(x, y, cell) for x, cell in zip((50, 150, 250), row, strict=True)]
+    expected = ["1. Lock up.\n2. Go.", "Van Blue, Plate: KX 41", "Van Blue, Driver: Zoë"]
+    assert lessons(pdf_file(page)) == [(f"Closing:\n{each}",) for each in expected]
+
+
 def test_a_problem_is_placed_by_its_words(reading):
     assert reading("<html><p>Ana paints.</p><p>Who pays?</p>").problems[0].where == "at 'Who pays?'"
 
