@@ -36,7 +36,7 @@ install() {
         echo "Installing afterturn in $venv. The first time takes a minute or two." >&2
         "$venv/bin/python" -m pip install --quiet --editable "$root$extras" \
             --config-settings editable_mode=strict >&2 || fail "pip could not install afterturn; its messages are above."
-        # The dev extra holds the train extra.
-        for stamp in "[train]" "$extras"; do echo "$dependencies $sources" >"$venv/installed$stamp"; done
+        # The dev extra holds those that scripts/launch installs.
+        for stamp in "[documents,train]" "$extras"; do echo "$dependencies $sources" >"$venv/installed$stamp"; done
     fi
 }
