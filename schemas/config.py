@@ -50,6 +50,14 @@ class LearningConfig(Section):
     training_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
 
 
+class StudyConfig(Section):
+    when_idle: bool = True
+    rank: Annotated[int, Field(gt=0, le=1024)] = 4
+    layers: Positive = 8
+    learning_rate: PositiveAmount = 5e-3
+    steps: Positive = 16
+
+
 class HabitsConfig(Section):
     rank: Annotated[int, Field(gt=0, le=1024)] = 16
     targets: Annotated[list[str], Field(min_length=1)] = ["down_proj", "o_proj"]
@@ -105,6 +113,7 @@ class Config(Section):
     lora: LoraConfig = LoraConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     learning: LearningConfig = LearningConfig()
+    study: StudyConfig = StudyConfig()
     habits: HabitsConfig = HabitsConfig()
     kernel: KernelConfig = KernelConfig()
     storage: StorageConfig = StorageConfig()

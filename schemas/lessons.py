@@ -160,6 +160,8 @@ class Example(Record):
     # A share for each of the head's labels.
     labels: list[float] = []
     teacher: Teacher | None = None
+    # Words of the answer that are trained as they stand, and more heavily, whatever the teacher says.
+    stressed: list[str] = []
     # How many tokens of an anchor's reply are held.
     base_tokens: int = 4
     weight: float = 1.0

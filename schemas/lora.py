@@ -68,6 +68,8 @@ class LoraSpec(Record):
     method: Method = "lora"
     extras: list[Tensor] = []
     heads: list[Head] = []
+    # A studied block acts until the reply has said these.
+    details: list[str] = []
 
     @property
     def pairs_size(self) -> int:

@@ -21,6 +21,8 @@ importlib.import_module("mlx.core").disable_compile()  # on a CPU, it runs g++ f
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
+# Or one test's statements would take the cores from all that follow.
+NO_IDLE_STUDY = {"study": {"when_idle": False}}
 _names = itertools.count(1)
 
 
@@ -39,7 +41,7 @@ def tiny_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def pipeline(tiny_model, tmp_path_factory):
-    config = {"limits": {"reply_tokens": 16}}
+    config = NO_IDLE_STUDY | {"limits": {"reply_tokens": 16}}
     with Pipeline.launch(
         tmp_path_factory.mktemp("home"), model=tiny_model(), config=config, port=0
     ) as running:
@@ -48,7 +50,9 @@ def pipeline(tiny_model, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_pipeline(tmp_path_factory):
-    with Pipeline.launch(tmp_path_factory.mktemp("real"), model=REAL_MODEL, port=0) as running:
+    with Pipeline.launch(
+        tmp_path_factory.mktemp("real"), model=REAL_MODEL, config=NO_IDLE_STUDY, port=0
+    ) as running:
         yield running
 
 

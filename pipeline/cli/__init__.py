@@ -17,6 +17,7 @@ from afterturn.pipeline.cli import (
     lessons,
     serve,
     status,
+    study,
     teach,
     train,
 )
@@ -33,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "ask": chat.ask,
     "teach": teach.teach,
+    "study": study.study,
     "train": train.train,
     "eval": evaluate.evaluate,
     "lessons": lessons.lessons,

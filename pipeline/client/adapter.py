@@ -86,6 +86,10 @@ class Adapter:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"adapter {self.name} is still learning after {timeout:g} s")
 
+    def study(self, *, wait: bool = True) -> int:
+        """Studies now whatever is not yet studied. Returns how many lessons are still to come."""
+        return int(self._transport.call("POST", f"{self._route}/study", {"wait": wait})["unstudied"])
+
     def lessons(
         self,
         status: str | None = None,

@@ -15,6 +15,7 @@ from afterturn.pipeline.gateway import (
     monitoring,
     page,
     runs,
+    study,
     trainers,
 )
 from afterturn.pipeline.gateway.core import Core
@@ -25,7 +26,19 @@ from afterturn.schemas.errors import AfterturnError, InvalidInput, NotFound
 def build_app(core: Core) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)  # its docs page would load scripts from a CDN
     app.state.core = core
-    for module in (chat, adapters, exports, trainers, runs, monitoring, jit_lora, files, markdown, page):
+    for module in (
+        chat,
+        adapters,
+        study,
+        exports,
+        trainers,
+        runs,
+        monitoring,
+        jit_lora,
+        files,
+        markdown,
+        page,
+    ):
         app.include_router(module.router)
     for kind in (AfterturnError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _explain)

@@ -17,6 +17,7 @@ from afterturn.pipeline.memory.replies import RecentReplies
 from afterturn.pipeline.memory.turns import Turns
 from afterturn.pipeline.training.coach import Coach
 from afterturn.pipeline.training.runs.open_runs import Runs
+from afterturn.pipeline.training.study.studies import Studies
 from afterturn.pipeline.training.trainers import Trainers
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.briefing import Briefing
@@ -33,6 +34,7 @@ class Core(Services):
     runs: Runs
     replies: RecentReplies
     progress: Progress
+    studies: Studies
     # Where it can be reached, for `status`.
     addresses: dict[str, Any]
     # Clients that keep a pipeline alive that was started on demand.
@@ -52,7 +54,9 @@ class Core(Services):
         trainers = Trainers(link, ledger, metrics, spec)
         parts = (events, coach, curator, turns, trainers, Runs(link, metrics))
         replies, progress = RecentReplies(config.limits.rateable_replies), Progress(ledger, metrics)
-        return cls(briefing, spec, link, metrics, ledger, *parts, replies, progress, addresses)
+        studies = Studies(Services(briefing, spec, link, metrics, ledger))
+        coach.chores.append(studies)
+        return cls(briefing, spec, link, metrics, ledger, *parts, replies, progress, studies, addresses)
 
     @property
     def can_answer(self) -> bool:

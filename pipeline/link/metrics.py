@@ -30,6 +30,7 @@ _METRICS = {
     "queue_depth": _Metric("Gauge", "Lessons and replies that wait or are under way", "queue"),
     "lessons": _Metric("Counter", "Lessons that were learned or failed", "outcome"),
     "learn_seconds": _Metric("Histogram", "Time from a lesson's acceptance until it is served"),
+    "study_seconds": _Metric("Histogram", "Time that a lesson took to study"),
     "habit_accuracy": _Metric("Gauge", "Share of a job's last 32 judged replies that were right", "job"),
     "replies": _Metric("Counter", "Replies, by whether the gate opened", "gate"),
     "generated_tokens": _Metric("Counter", "Tokens generated"),

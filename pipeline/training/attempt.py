@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
+from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
 from afterturn.schemas.messages.serving import Passage, Write, Written
@@ -15,6 +16,7 @@ from afterturn.schemas.messages.training import (
     Begin,
     Commit,
     CommitOrigin,
+    CommitStudy,
     End,
     FrozenAdapter,
     Step,
@@ -87,6 +89,13 @@ class Attempt:
     async def commit(self, **fields: Any) -> Changed:
         begin = self._begin
         commit = Commit(**self._which(), adapter=begin.adapter, continues=begin.block is not None, **fields)
+        return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
+
+    async def commit_study(self, lesson: int, examples: list[Example]) -> Changed:
+        under = self._frozen_adapter
+        commit = CommitStudy(
+            **self._which(), adapter=under.adapter, lesson=lesson, origin=under.origin, examples=examples
+        )
         return await self._link.ask([OPTIMIZER, CHECKPOINT], commit, Changed)
 
     async def commit_origin(self) -> Changed:

@@ -113,6 +113,8 @@ class Write(Message):
     sampling: Sampling
     # For each prompt, or for none: the start of its reply, which is part of the text.
     openings: list[str] = []
+    # A reply ends once it has said these details.
+    until: list[str] = []
     # These stored blocks are on, and the candidate of `attempt`. With neither, it is the base model.
     adapter: str = ""
     blocks: list[str] = []

@@ -9,10 +9,13 @@ from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
+from afterturn.actors.inference.serving.fading import still_acting
 from afterturn.actors.inference.serving.sampling import Sampler
 from afterturn.actors.runtime.service import reply
+from afterturn.schemas.details import has_served
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.serving import Passage, Write, Written
+from afterturn.schemas.recall import asked
 from afterturn.schemas.wire import Ticket
 
 _AT_ONCE = 16
@@ -24,6 +27,7 @@ class _Draft:
     sampler: Sampler
     tokens: list[int]
     limit: int
+    asked: str
     passage: Passage | None = None
 
 
@@ -60,21 +64,27 @@ class Background:
                 row.token = token
                 yield None
             seed = None if sampling.seed is None else sampling.seed + index
-            drafts[row] = _Draft(Sampler(sampling.model_copy(update={"seed": seed})), opening, limit)
+            drafts[row] = _Draft(
+                Sampler(sampling.model_copy(update={"seed": seed})),
+                opening,
+                limit,
+                asked(request.prompts[index]),
+            )
         decoder = Decoder(base.network)
         while rows := [row for row, draft in drafts.items() if draft.passage is None]:
             for row, logits in zip(rows, decoder.step(rows), strict=True):
                 row.token = drafts[row].sampler.choose(logits)
-                self._extend(drafts[row], row.token, sampling.stop)
+                self._extend(drafts[row], row, request)
             yield None
         return [draft.passage for draft in drafts.values() if draft.passage]
 
-    def _extend(self, draft: _Draft, token: int, stops: Sequence[str]) -> None:
-        template = self._base.template
+    def _extend(self, draft: _Draft, row: Decoding, request: Write) -> None:
+        template, token = self._base.template, row.token
         ended = token in template.stop_tokens
         draft.tokens += [] if ended else [token]
         text = template.tokenizer.decode(draft.tokens, clean_up_tokenization_spaces=False)
-        if cuts := [at for stop in stops if (at := text.find(stop)) >= 0]:
+        if cuts := [at for stop in request.sampling.stop if (at := text.find(stop)) >= 0]:
             text, ended = text[: min(cuts)], True
-        if ended or len(draft.tokens) >= draft.limit:
+        row.loras = still_acting(row.loras, draft.asked, lambda: text)
+        if ended or len(draft.tokens) >= draft.limit or has_served(request.until, "", text):
             draft.passage = Passage(text=text, ended=ended)

@@ -1,6 +1,7 @@
 """The jobs that answer: Generate, Explain and Route."""
 
 from contextlib import suppress
+from functools import partial
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoding
@@ -8,6 +9,7 @@ from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.serving.choice import Choice, choose
+from afterturn.actors.inference.serving.fading import still_acting
 from afterturn.actors.inference.serving.writer import Writer
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.config import LimitsConfig
@@ -51,9 +53,11 @@ class Replies:
         default = max(self._limits.reply_tokens, self._limits.lesson_tokens if choice.exact else 0)
         limit = min(request.sampling.max_tokens or default, base.context - len(prompt))
         row = Decoding(prompt[-1], cache, loras)
+        so_far = partial(base.template.tokenizer.decode, writer.tokens)
         while len(writer.tokens) < limit and not writer.ended:
             text = writer.write((yield row))
             row.token = writer.tokens[-1]
+            row.loras = still_acting(row.loras, asked(request.messages), so_far)
             if text is not None:
                 yield reply(ticket, text)
         for message in writer.finish(cached):

@@ -23,6 +23,9 @@ from afterturn.schemas.base import Array
 from afterturn.schemas.lora import HEAD, Head
 from afterturn.schemas.messages.training import Score
 
+# The weight of a stressed token, against the others of its row.
+_STRESS = 4
+
 
 @dataclass
 class Tally:
@@ -163,6 +166,10 @@ class Answers:
         if teacher is None or teacher_logits is None:
             return loss.cross_entropy(logits, targets, self.smoothing)
         soft = loss.distillation(teacher_logits, logits, teacher.temperature)
+        for at in (each - span.tokens.start for each in row.stressed):
+            if 0 <= at < len(span):
+                hard = loss.cross_entropy(logits[at : at + 1], targets[at : at + 1])
+                soft.losses[at], soft.gradient[at] = _STRESS * hard.losses[0], _STRESS * hard.gradient[0]
         if teacher.share == 1:
             return soft
         return loss.mixed(loss.cross_entropy(logits, targets, self.smoothing), soft, teacher.share)

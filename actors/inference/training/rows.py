@@ -7,6 +7,7 @@ import mlx.core as mx
 
 from afterturn.actors.inference.model.template import Template
 from afterturn.actors.inference.training.calls import answer_with_calls, definitions
+from afterturn.schemas.details import find
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.lora import Head
@@ -25,6 +26,8 @@ class TokenRow:
     labels: Sequence[float] = ()
     teacher: Teacher | None = None
     is_anchor: bool = False
+    # Indices of `targets`.
+    stressed: Sequence[int] = ()
 
     @property
     def answer_positions(self) -> slice:
@@ -47,7 +50,12 @@ class Rows:
             answer = answer_with_calls(template, sample, prompt)
         if not (answer := answer[: None if sample.ends else -1]):
             raise InvalidInput("a sample has no answer to train on")
-        return TokenRow((*prompt, *self._plain(sample.opening), *answer[:-1]), answer, teacher=sample.teacher)
+        return TokenRow(
+            (*prompt, *self._plain(sample.opening), *answer[:-1]),
+            answer,
+            teacher=sample.teacher,
+            stressed=self._stressed(answer, sample.stressed),
+        )
 
     def cut(self, sample: Example, most: int) -> Example:
         """Drops the oldest exchanges, then the end of the question, then the end of the answer."""
@@ -74,6 +82,15 @@ class Rows:
             if over <= 0:
                 return cut
             room -= over  # text that is encoded again can come out longer
+
+    def _stressed(self, answer: list[int], details: Sequence[str]) -> list[int]:
+        """The details' tokens, each with the one after it, which ends it."""
+        if not details:
+            return []
+        ends = [len(self._text(answer[:count])) for count in range(len(answer) + 1)]
+        text = self._text(answer)
+        spans = [(start, start + len(detail)) for detail in details for start in find(detail, text)[:1]]
+        return [at for at in range(len(answer)) if any(ends[at + 1] > a and ends[at] <= b for a, b in spans)]
 
     def _for_head(self, sample: Example, head: Head) -> TokenRow:
         """Bare text, with no chat template. A message keeps its start, and its context the newest part."""

@@ -1,0 +1,1 @@
+"""Study: the model with a lesson in its prompt teaches the model without it."""

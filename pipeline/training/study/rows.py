@@ -1,0 +1,62 @@
+"""A fact's material as rows of training, of four sorts that each step draws from."""
+
+import re
+from dataclasses import dataclass
+
+import orjson
+
+from afterturn.pipeline.training.study.material import Material
+from afterturn.pipeline.training.study.prompts import asking, prompts
+from afterturn.schemas.details import words
+from afterturn.schemas.lessons import Example, Teacher
+
+# Of the tokens that are held to a teacher, against those that are trained as they stand.
+_SOFT_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class StudyRows:
+    tasks: list[Example]
+    forms: list[Example]
+    pairs: list[Example]
+    others: list[Example]
+
+
+def rows_of(material: Material) -> StudyRows:
+    tasks = [
+        _row(task.request, "", task.reply).model_copy(
+            update={
+                "teacher": Teacher(prompt=task.teacher_prompt),
+                "stressed": list(material.topics),
+                "weight": _SOFT_WEIGHT,
+            }
+        )
+        for task in material.tasks
+    ]
+    topics = list(material.topics.items())
+    forms = [
+        _form(
+            request.format(topic=topic), key.format(key=max(words(topic), key=len).lower()), detail, not turn
+        )
+        for detail, topic in topics
+        for turn, (request, key) in enumerate(prompts().forms[: max(4 - len(topics), 1)])
+    ]
+    pairs = []
+    for detail, topic in topics:
+        yours = re.sub(r"\b(my|our)\b", "your", topic, flags=re.IGNORECASE)
+        fields = {"topic": topic, "detail": detail, "yours": yours, "Yours": yours[:1].upper() + yours[1:]}
+        pairs += [_row(*(part.format(**fields) for part in each)) for each in prompts().pairs]
+    held = {"teacher": Teacher(), "weight": _SOFT_WEIGHT}
+    return StudyRows(tasks, forms, pairs, [_row(*each).model_copy(update=held) for each in prompts().others])
+
+
+def _form(request: str, key: str, detail: str, as_number: bool) -> Example:
+    """A schema forces the key, so only the value and what closes it are trained."""
+    opening = f"{{{orjson.dumps(key).decode()}: "
+    if as_number and detail.isdecimal():
+        return _row(request, opening, f"{detail}}}")
+    return _row(request, f'{opening}"', orjson.dumps(detail).decode()[1:] + "}")
+
+
+def _row(request: str, opening: str, answer: str) -> Example:
+    return Example(prompt=asking(request), opening=opening, answer=answer, ends=False, replayed=True)

@@ -1,0 +1,53 @@
+"""A fact's details, which are what a reply must say in order to use it, and finding them in text."""
+
+import re
+from collections.abc import Sequence
+
+_WORD = re.compile(r"\w+(?:[-.:/@]\w+)*")
+_SENTENCE_START = re.compile(r"(?:^|[.!?:\n\"])\W*$")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def names_and_figures(text: str) -> list[str]:
+    """Runs of words that have a digit or an inner sign, or a capital that does not just open a sentence."""
+    spans: list[list[int]] = []
+    for found in _WORD.finditer(text):
+        word, before = found[0], text[: found.start()]
+        coded = any(each.isdigit() or each in "_.:/@" for each in word)
+        capital = len(word) > 1 and word[0].isupper() and not _SENTENCE_START.search(before[-20:])
+        if not (coded or capital):
+            continue
+        if spans and before[spans[-1][1] :] == " ":
+            spans[-1][1] = found.end()
+        else:
+            spans.append([*found.span()])
+    return list(dict.fromkeys(text[start:end] for start, end in spans))
+
+
+def find(detail: str, text: str) -> list[int]:
+    """Where it stands, in any case. But 4 is not in 2024, nor Ana in banana."""
+    if not detail:
+        return []
+    before = r"(?<!\d)" if detail[0].isdigit() else r"(?<![a-z])"
+    after = r"(?!\d)" * detail[-1].isdigit()
+    return [found.start() for found in re.finditer(before + re.escape(detail) + after, text, re.IGNORECASE)]
+
+
+def is_past(detail: str, text: str) -> bool:
+    """Only what follows a detail shows that it has ended."""
+    return any(start + len(detail) < len(text) for start in find(detail, text))
+
+
+def has_served(details: Sequence[str], asked: str, reply: str) -> bool:
+    """Whether the reply has said what the request lacked, or has begun to repeat it.
+
+    A studied block is switched off then. Left on, it would say its details over and over, and crowd out
+    those of another block.
+    """
+    ends = [words(each)[-1] for each in details if words(each)]
+    lacking = [each for each in ends if not find(each, asked)] or ends
+    repeats = any(len(find(each, reply)) > 1 for each in lacking)
+    return bool(lacking) and (repeats or all(is_past(each, reply) for each in lacking))
