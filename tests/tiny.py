@@ -12,7 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from tests import templates
+
 KINDS = ("llama", "qwen2", "qwen3", "qwen3_5", "gemma3", "gemma4", "llama-4bit")
+WITHOUT_DOWN_PROJ = ("qwen3_moe", "mixtral", "gpt_oss", "lfm2")
 
 SPECIAL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 VOCAB_SIZE = 640
@@ -45,6 +48,7 @@ _COMMON: dict[str, Any] = {
     "eos_token_id": SPECIAL_TOKENS.index("<|im_end|>"),
 }
 _WINDOWED = {"sliding_window": 8, "sliding_window_pattern": 2}
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 32}
 _CONFIGS: dict[str, dict[str, Any]] = {
     "llama": {"model_type": "llama", "tie_word_embeddings": False},
     "llama-4bit": {
@@ -80,6 +84,30 @@ _CONFIGS: dict[str, dict[str, Any]] = {
         "vocab_size_per_layer_input": VOCAB_SIZE,
         **_WINDOWED,
     },
+    "qwen3_moe": {
+        "model_type": "qwen3_moe",
+        "tie_word_embeddings": False,
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+        "decoder_sparse_step": 1,
+        "mlp_only_layers": [],
+        "moe_intermediate_size": 32,
+        "norm_topk_prob": True,
+    },
+    "mixtral": {"model_type": "mixtral", "tie_word_embeddings": False, **_EXPERTS},
+    "gpt_oss": {"model_type": "gpt_oss", "tie_word_embeddings": False, "sliding_window": 8, **_EXPERTS},
+    "lfm2": {
+        "model_type": "lfm2",
+        "tie_word_embeddings": True,
+        "layer_types": ["conv", "full_attention"] * 2,
+        "norm_eps": 1e-6,
+        "conv_bias": False,
+        "conv_L_cache": 3,
+        "block_dim": HIDDEN_SIZE,
+        "block_multiple_of": 32,
+        "block_ffn_dim_multiplier": 1.0,
+        "block_auto_adjust_ff_dim": False,
+    },
 }
 
 _WORDS = """
@@ -95,19 +123,20 @@ _OPENINGS = (
 )
 
 
-def build(kind: str, folder: Path) -> Path:
+def build(kind: str, folder: Path, template: str | None = None, dtype: str = "float32") -> Path:
     """Write the model into `folder` and return it. The same kind always gives the same weights."""
-    if kind not in KINDS:
-        raise ValueError(f"unknown kind {kind!r}; choose from {', '.join(KINDS)}")
+    kinds = KINDS + WITHOUT_DOWN_PROJ
+    if kind not in kinds:
+        raise ValueError(f"unknown kind {kind!r}; choose from {', '.join(kinds)}")
     config = _COMMON | _CONFIGS[kind]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config, indent=2))
-    _write_weights(config, folder, seed=KINDS.index(kind))
-    _write_tokenizer(folder)
+    _write_weights(config, folder, seed=kinds.index(kind), dtype=dtype)
+    write_tokenizer(folder, template)
     return folder
 
 
-def _write_weights(config: dict[str, Any], folder: Path, seed: int) -> None:
+def _write_weights(config: dict[str, Any], folder: Path, seed: int, dtype: str) -> None:
     import mlx.core as mx
     import mlx.nn as nn
     from mlx.utils import tree_flatten
@@ -123,6 +152,7 @@ def _write_weights(config: dict[str, Any], folder: Path, seed: int) -> None:
             for name, value in tree_flatten(model.parameters())
         ]
     )
+    model.set_dtype(getattr(mx, dtype))
     if "quantization" in config:
         nn.quantize(model, **config["quantization"])
     weights = dict(tree_flatten(model.parameters()))
@@ -140,11 +170,15 @@ def _draw(name: str, shape: tuple[int, ...], config: dict[str, Any], rng: np.ran
         # Gemma 3 stores a norm's gain less one.
         return 0.05 * noise + (config["model_type"] != "gemma3_text")
     # Modest writes to the residual stream keep each token's identity visible to the upper layers.
-    gain = 0.3 if name.endswith(("o_proj.weight", "out_proj.weight", "down_proj.weight")) else 1.0
-    return gain * noise / math.sqrt(math.prod(shape[1:]))
+    gain = (
+        0.3 if name.endswith(("o_proj.weight", "out_proj.weight", "down_proj.weight", "w2.weight")) else 1.0
+    )
+    is_stack_of_experts = len(shape) == 3 and "conv" not in name
+    return gain * noise / math.sqrt(shape[-1] if is_stack_of_experts else math.prod(shape[1:]))
 
 
-def _write_tokenizer(folder: Path) -> None:
+def write_tokenizer(folder: Path, template: str | None = None) -> None:
+    """With a template from `tests.templates`, the vocabulary has that one's control tokens too."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.BPE())
@@ -152,7 +186,7 @@ def _write_tokenizer(folder: Path) -> None:
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=VOCAB_SIZE,
-        special_tokens=SPECIAL_TOKENS,
+        special_tokens=SPECIAL_TOKENS + templates.control_tokens(template or ""),
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
@@ -165,7 +199,7 @@ def _write_tokenizer(folder: Path) -> None:
         "tokenizer_class": "PreTrainedTokenizerFast",
         "eos_token": "<|im_end|>",
         "pad_token": "<|endoftext|>",
-        "chat_template": CHAT_TEMPLATE,
+        "chat_template": template or CHAT_TEMPLATE,
         "clean_up_tokenization_spaces": False,
         "model_max_length": _COMMON["max_position_embeddings"],
     }

@@ -8,6 +8,8 @@ Inference pulls what a request needs and it lacks, which is also how it recovers
 
 from typing import Literal
 
+import orjson
+
 from afterturn.schemas.base import Array, Record
 from afterturn.schemas.config import GateMode
 from afterturn.schemas.lessons import ChatTurn as ChatTurn
@@ -73,6 +75,10 @@ class Generate(Message):
     replaced: list[int] = []
     # Answer with this candidate alone, on the replica that trains it.
     attempt: int | None = None
+
+    @property
+    def thinks(self) -> bool:
+        return bool(orjson.loads(self.template_options or "{}").get("enable_thinking"))
 
 
 class Started(Message):

@@ -28,6 +28,6 @@ class BaseModel:
         model, tokenizer, context = load_model(folder, config.runtime.dtype)
         network, template = Network(model), Template(tokenizer)
         budget = config.runtime.cache_megabytes * 2**20
-        prefixes = Prefixes(network, budget * 3 // 8)
+        prefixes = Prefixes(network, budget * 3 // 8, template.tail)
         spec = configured_spec(network, config)
         return cls(network, template, prefixes, Decoder(network), Vocabulary(template), context, spec)

@@ -5,6 +5,7 @@ from typing import Any
 
 import mlx.core as mx
 from mlx_lm import load
+from mlx_lm.utils import maybe_set_recommended_wired_limit
 
 from afterturn.actors.inference.model.cpu import weights
 from afterturn.actors.inference.model.network import Network
@@ -13,10 +14,17 @@ from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lora import LoraSpec, Site
 
 _DEFAULT_CONTEXT = 8192
+# For a model that has no "down_proj": its other names, and then attention's output, since a mixture of
+# experts has no one MLP to adapt.
+_IN_PLACE_OF_DOWN_PROJ = (
+    *("w2", "fc2", "mlp.c_proj", "dense_4h_to_h", "output_linear"),
+    *("o_proj", "out_proj", "wo", "dense"),
+)
 
 
 def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
     """The model, its tokenizer and its context length."""
+    maybe_set_recommended_wired_limit()  # else macOS pages out the weights of a large model between replies
     try:
         model, tokenizer, settings = load(str(folder), lazy=True, return_config=True)  # type: ignore[misc]
     except Exception as error:  # mlx-lm and transformers raise many kinds for a folder that they cannot read
@@ -45,14 +53,25 @@ def configured_spec(network: Network, config: Config) -> LoraSpec:
 
 def chosen_sites(network: Network, layers: set[int], targets: list[str], section: str) -> list[Site]:
     offered = [site for site in network.sites if site.layer in layers]
+    chosen: set[Site] = set()
     for target in targets:
-        if not any(_matches(site, target) for site in offered):
+        found = [site for site in offered if _matches(site, target)]
+        if not found and target == "down_proj":
+            found = [site for layer in layers for site in _in_place_of_down_proj(offered, layer)]
+        if not found:
             names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
             raise InvalidInput(
                 f"{section}.targets: {target!r} matches no projection in the chosen layers, "
                 f"which have: {names}"
             )
-    return [site for site in offered if any(_matches(site, target) for target in targets)]
+        chosen.update(found)
+    return [site for site in offered if site in chosen]
+
+
+def _in_place_of_down_proj(sites: list[Site], layer: int) -> list[Site]:
+    own = [site for site in sites if site.layer == layer]
+    named = ([site for site in own if _matches(site, name)] for name in _IN_PLACE_OF_DOWN_PROJ)
+    return next(filter(None, named), [])
 
 
 def _matches(site: Site, target: str) -> bool:

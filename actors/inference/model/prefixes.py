@@ -1,11 +1,15 @@
-"""KV caches of prompts seen before, so that only the new end of a prompt is computed."""
+"""KV caches of prompts seen before, so that only the new end of a prompt is computed.
+
+mlx-lm's `LRUPromptCache` does not count a hit as a use, so it would drop a shared system prompt while that
+is in use, and it keeps nothing of a conversation that alone is over the budget.
+"""
 
 import copy
 from collections.abc import Generator, Sequence
 from typing import TypeVar
 
 import mlx.core as mx
-from mlx_lm.models.cache import can_trim_prompt_cache, trim_prompt_cache
+from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, trim_prompt_cache
 
 from afterturn.actors.inference.model.network import Cache, Lora, Network
 from afterturn.actors.inference.model.playback import extend
@@ -19,18 +23,30 @@ _Key = tuple[str, tuple[int, ...]]
 
 
 class Prefixes:
-    def __init__(self, network: Network, budget: int) -> None:
+    """`tail` is how many of a prompt's last tokens the next turn's prompt may lack."""
+
+    def __init__(self, network: Network, budget: int, tail: int = 0) -> None:
         self._network = network
+        # A cache that cannot be wound back is stored at the last point that the next turn will share.
+        self._winds_back = all(type(layer) is KVCache for layer in network.new_cache())
+        self._tail = max(tail - 1, 0)  # `fill` is not given the prompt's last token
         self._stored: Lru[_Key, Cache] = Lru(budget, max_items=_MAX_PROMPTS)
 
     def fill(
-        self, tokens: Sequence[int], loras: Sequence[Lora] = ()
+        self, tokens: Sequence[int], loras: Sequence[Lora] = (), plain: Sequence[int] | None = None
     ) -> Generator[None, None, tuple[Cache, int]]:
         """A private cache that holds `tokens`, and how many were reused. Yields between chunks.
 
-        A block is named by its content, so a cache cannot outlive the weights under it.
+        A block is named by its content, so a cache cannot outlive the weights under it. `plain` is the
+        prompt without its notes, which is how the next turn will begin.
         """
-        return (yield from self.fill_each([tokens], loras))[0]
+        lasting = len(tokens)
+        if not self._winds_back:
+            lasting = max(min(lasting - self._tail, shared_length(plain or tokens, tokens)), 0)
+        [(cache, reused)] = yield from self.fill_each([tokens[:lasting]], loras)
+        if lasting < len(tokens):
+            yield from extend(self._network, [cache], [tokens[lasting:]], loras)
+        return cache, reused
 
     def fill_each(
         self, prompts: Sequence[Sequence[int]], loras: Sequence[Lora] = ()

@@ -10,6 +10,12 @@ from afterturn.schemas.errors import InvalidInput
 
 # With free white space, a small model can go on writing it for ever.
 _LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# llguidance's words for two dead ends, which name its own workings.
+_CAUSES = {
+    "NoExtensionBias": "no value fits it, as when a $ref leads only back to itself",
+    "Too many items": "no value of it has an end, as when a required property is a $ref to its own object",
+    "Current row has": "an object has too many optional properties",
+}
 
 
 class Constraint:
@@ -28,9 +34,7 @@ class Constraint:
 
     def _check(self) -> None:
         if self._matcher.is_error():
-            raise InvalidInput(
-                f"the JSON schema cannot be followed: {self._matcher.get_error().splitlines()[0]}"
-            )
+            raise InvalidInput(f"the JSON schema cannot be followed: {_cause(self._matcher.get_error())}")
 
 
 class Vocabulary:
@@ -50,9 +54,10 @@ class Vocabulary:
             grammar = LLMatcher.grammar_from_json_schema(schema, overrides=_LAYOUT)
         except ValueError as error:
             raise InvalidInput(f"the JSON schema is not valid: {error}") from None
-        if problem := LLMatcher.validate_grammar(grammar, self._loaded()):
-            raise InvalidInput(f"the JSON schema is not supported: {problem.splitlines()[0]}")
-        return Constraint(LLMatcher(self._loaded(), grammar, log_level=0))
+        matcher = LLMatcher(self._loaded(), grammar, log_level=0)
+        if matcher.is_error():
+            raise InvalidInput(f"the JSON schema is not supported: {_cause(matcher.get_error())}")
+        return Constraint(matcher)
 
     def _loaded(self) -> Any:
         """On first use: it takes a second, and most pipelines never need it."""
@@ -66,3 +71,10 @@ class Vocabulary:
                 )
             self._tokens = LLTokenizer(backend.to_str(), eos_token=self._template.end_token)
         return self._tokens
+
+
+def _cause(problem: str) -> str:
+    lines = problem.partition("<state>")[0].strip().splitlines()
+    if lines[0].startswith("regex parse error") and len(lines) > 2:
+        return f"the pattern {lines[1].strip()}: {lines[-1].removeprefix('error: ')}"
+    return next((cause for words, cause in _CAUSES.items() if words in lines[0]), lines[0])

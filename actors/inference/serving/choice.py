@@ -86,5 +86,7 @@ def _forced(recall: Recall, gate: Gate, text: str) -> Recall:
 
 
 def _is_plain(request: Generate) -> bool:
-    """An exact block recites its sentence whatever is wanted, which would corrupt JSON or a tool call."""
-    return request.messages[-1].role == "user" and not request.json_schema and not request.tools
+    """An exact block recites its sentence whatever is wanted, even in JSON, a call or a thought."""
+    return request.messages[-1].role == "user" and not (
+        request.json_schema or request.tools or request.thinks
+    )

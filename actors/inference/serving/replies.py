@@ -10,7 +10,7 @@ from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.serving.choice import Choice, choose
 from afterturn.actors.inference.serving.fading import still_acting
-from afterturn.actors.inference.serving.writer import Writer
+from afterturn.actors.inference.serving.writer import Writer, for_model
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.config import LimitsConfig
 from afterturn.schemas.errors import InvalidInput
@@ -29,12 +29,12 @@ class Replies:
         self._limits = limits
 
     def generate(self, request: Generate, ticket: Ticket | None, candidate: Lora | None = None) -> Work[None]:
-        base = self._base
+        base, request = self._base, for_model(request, self._base.template)
         writer = Writer(request, base)
-        prompt = writer.prompt(request.messages)
+        plain = writer.prompt(request.messages)
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder)
-        prompt = self._with_notes(writer, request, choice, prompt)
+        prompt = self._with_notes(writer, request, choice, plain)
         blocks = dict.fromkeys(choice.blocks.values()) or [served.always]
         loras = yield from self._library.loras(request.adapter, served.origin, *blocks, choice.habit)
         loras = [candidate] if candidate else loras
@@ -48,7 +48,7 @@ class Replies:
         yield reply(ticket, started)
 
         on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
-        cache, cached = yield from base.prefixes.fill(prompt[:-1], on_prompt)
+        cache, cached = yield from base.prefixes.fill(prompt[:-1], on_prompt, plain)
         # A taught answer is never cut by the default limit.
         default = max(self._limits.reply_tokens, self._limits.lesson_tokens if choice.exact else 0)
         limit = min(request.sampling.max_tokens or default, base.context - len(prompt))
@@ -66,7 +66,7 @@ class Replies:
             base.prefixes.keep([*prompt, *writer.tokens[:-1]], loras, base.decoder.final_cache(row))
 
     def explain(self, explain: Explain, ticket: Ticket | None) -> Work[None]:
-        request = explain.request
+        request = for_model(explain.request, self._base.template)
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder)
         yield reply(ticket, Explained(recall=choice.recall, recalled=choice.recalled))

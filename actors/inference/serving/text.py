@@ -1,4 +1,4 @@
-"""Tokens to text, a piece at a time, up to a stop string."""
+"""Tokens to text, a piece at a time, and text up to a marker."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,31 +7,50 @@ _UNFINISHED_CHARACTER = "\ufffd"
 
 
 class TextStream:
-    def __init__(self, tokenizer: Any, stops: Sequence[str]) -> None:
-        self.tokens: list[int] = []
-        self.stopped = False
+    """mlx-lm's detokenizers drop a first space, which a completion needs, and fail on a padding token."""
+
+    def __init__(self, tokenizer: Any, continues_text: bool = False) -> None:
         self._tokenizer = tokenizer
-        self._stops = [stop for stop in stops if stop]
-        self._text = ""
-        self._sent = 0
+        # SentencePiece writes a word's space only after another token.
+        self._tokens: list[int] = tokenizer.encode("a", add_special_tokens=False) if continues_text else []
+        self._text = self._decode()
+        self._sent = len(self._text)
 
     def add(self, token: int) -> str:
-        """The text that is now certain. What could still become a stop string is held back."""
-        self.tokens.append(token)
-        # Decoded whole, because how a token is spelled can depend on those before it.
-        self._text = self._tokenizer.decode(self.tokens, clean_up_tokenization_spaces=False)
-        found = [index for stop in self._stops if (index := self._text.find(stop, self._sent)) >= 0]
-        if found:
-            self._text, self.stopped = self._text[: min(found)], True
-            return self.flush()
-        certain = self._text.rstrip(_UNFINISHED_CHARACTER)
-        starts = range(self._sent, len(certain))
-        open_at = (at for at in starts if any(stop.startswith(certain[at:]) for stop in self._stops))
-        return self._take(next(open_at, len(certain)))
+        self._tokens.append(token)
+        self._text = self._decode()
+        return self._take(len(self._text.rstrip(_UNFINISHED_CHARACTER)))
 
     def flush(self) -> str:
         return self._take(len(self._text))
 
+    def _decode(self) -> str:
+        """Whole, because how a token is spelled can depend on those before it."""
+        return str(self._tokenizer.decode(self._tokens, clean_up_tokenization_spaces=False))
+
     def _take(self, end: int) -> str:
         piece, self._sent = self._text[self._sent : end], max(end, self._sent)
         return piece
+
+
+class Until:
+    """Passes text on up to the first marker. What could still become one is held back."""
+
+    def __init__(self, markers: Sequence[str]) -> None:
+        self.found = False
+        # Once one is found, the marker and all that followed it.
+        self.held = ""
+        self._markers = [marker for marker in markers if marker]
+
+    def add(self, piece: str) -> str:
+        text = self.held = self.held + piece
+        if self.found:
+            return ""
+        places = [at for marker in self._markers if (at := text.find(marker)) >= 0]
+        begun = (at for at in range(len(text)) if any(each.startswith(text[at:]) for each in self._markers))
+        end = min(places) if places else next(begun, len(text))
+        self.found, self.held = bool(places), text[end:]
+        return text[:end]
+
+    def flush(self) -> str:
+        return "" if self.found else self.held

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterturn.actors.inference.serving.sampling import Sampler
-from afterturn.actors.inference.serving.text import TextStream
+from afterturn.actors.inference.serving.text import TextStream, Until
 from afterturn.schemas.messages.serving import Sampling
 
 
@@ -15,12 +15,10 @@ class Bytes:
 
 @given(st.text("abé😀 ", max_size=20), st.text("abé😀 ", min_size=1, max_size=3))
 def test_the_pieces_add_up_to_the_text_before_the_stop(text, stop):
-    stream, pieces = TextStream(Bytes(), [stop]), []
-    for token in text.encode():
-        if not stream.stopped:
-            pieces.append(stream.add(token))
-    assert "".join(pieces) + stream.flush() == text.partition(stop)[0]
-    assert stream.stopped == (stop in text)
+    stream, until = TextStream(Bytes()), Until([stop])
+    pieces = [until.add(stream.add(token)) for token in text.encode()]
+    assert "".join(pieces) + until.add(stream.flush()) + until.flush() == text.partition(stop)[0]
+    assert until.found == (stop in text)
 
 
 @pytest.mark.parametrize(

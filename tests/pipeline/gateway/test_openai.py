@@ -132,14 +132,6 @@ def test_a_tool_call_that_the_model_chooses_is_parsed(client, adapter):
     assert [json.loads(call.function.arguments) for call in choice.message.tool_calls] == [{"city": "Porto"}]
 
 
-def test_tools_are_refused_where_the_template_has_none(real_pipeline):
-    with (
-        openai.OpenAI(base_url=f"{real_pipeline.url}/v1", api_key="unused") as client,
-        pytest.raises(openai.BadRequestError, match="no tool calls"),
-    ):
-        client.chat.completions.create(model="base", messages=ASKED, tools=TOOLS)
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
