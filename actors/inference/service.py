@@ -20,6 +20,7 @@ from afterturn.actors.inference.recall import Encoder
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.scheduler import Scheduler
 from afterturn.actors.inference.serving.background import Background
+from afterturn.actors.inference.serving.embedding import embed
 from afterturn.actors.inference.serving.replies import Replies
 from afterturn.actors.inference.training.gauge import Gauge
 from afterturn.actors.inference.training.jobs import Training
@@ -35,6 +36,7 @@ from afterturn.schemas.messages.serving import (
     Cancel,
     Describe,
     Description,
+    Embed,
     Erase,
     Explain,
     GateContents,
@@ -88,6 +90,8 @@ class InferenceService(Service):
                 candidate = None if attempt is None else self._training.candidate(attempt).lora
                 work = self._background.write(message, ticket, candidate)
                 scheduler.add(work, ticket, is_reply=False, is_idle=message.idle)
+            case Embed():
+                scheduler.add(embed(self._library.encoder, message, ticket), ticket, is_reply=True)
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
             case Describe():

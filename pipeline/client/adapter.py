@@ -26,6 +26,7 @@ _CHAT = "/v1/chat/completions"
 _CHAT_OPTIONS = {
     *("learn", "gate", "notes", "max_tokens", "temperature", "top_p", "seed", "stop"),
     *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
+    *("top_k", "min_p", "chat_template_kwargs"),
 }
 _POLL_SECONDS = 30.0
 

@@ -8,12 +8,15 @@ from starlette.responses import Response
 from afterturn.pipeline.gateway import (
     adapters,
     chat,
+    completions,
+    embeddings,
     exports,
     files,
     jit_lora,
     markdown,
     monitoring,
     page,
+    responses,
     runs,
     study,
     trainers,
@@ -26,8 +29,13 @@ from afterturn.schemas.errors import AfterturnError, InvalidInput, NotFound
 def build_app(core: Core) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)  # its docs page would load scripts from a CDN
     app.state.core = core
+    app.state.conversations = responses.Conversations()
+    core.curator.on_erase.append(app.state.conversations.erase)
     for module in (
         chat,
+        responses,
+        completions,
+        embeddings,
         adapters,
         study,
         exports,

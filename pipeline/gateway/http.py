@@ -95,22 +95,27 @@ async def while_connected(request: Request, work: Awaitable[T]) -> T:
 
 
 class EventStream(StreamingResponse):
-    """Server-sent events. The source is closed as soon as the client goes or the pipeline closes."""
+    """Server-sent events. The source is closed as soon as the client goes or the pipeline closes.
 
-    def __init__(self, events: AsyncGenerator[Any, None]) -> None:
+    Events that are `named` have their `type` as their name.
+    """
+
+    def __init__(self, events: AsyncGenerator[Any, None], named: bool = False) -> None:
         super().__init__(
             (), media_type="text/event-stream; charset=utf-8", headers={"cache-control": "no-cache"}
         )
         self._events = events
+        self._named = named
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(data: bytes, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": b"data: " + data + b"\n\n", "more_body": more})
+        async def write(data: bytes, name: str = "", more: bool = True) -> None:
+            body = (f"event: {name}\n".encode() if name else b"") + b"data: " + data + b"\n\n"
+            await send({"type": "http.response.body", "body": body, "more_body": more})
 
         async def relay() -> None:
             async with aclosing(self._events):
                 async for event in self._events:
-                    await write(dumps(event))
+                    await write(dumps(event), event["type"] if self._named else "")
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         try:

@@ -5,7 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from afterturn.pipeline.gateway.request_limits import MAX_MESSAGES, MAX_STOPS, MAX_TOOLS, check_schema
+from afterturn.pipeline.gateway.request_limits import (
+    MAX_MESSAGES,
+    MAX_STOPS,
+    MAX_TEXTS,
+    MAX_TOOLS,
+    check_schema,
+)
 from afterturn.schemas.api import DEFAULT_ADAPTER
 from afterturn.schemas.config import GateMode
 from afterturn.schemas.errors import InvalidInput
@@ -13,8 +19,6 @@ from afterturn.schemas.messages.serving import ChatTurn, Generate, Sampling, Too
 
 _Limit = Annotated[int, Field(gt=0, lt=2**31)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
-# For a field that takes one string or several. An error about a union would blame its first member.
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _SAMPLING = {
     "temperature",
     "top_p",
@@ -34,6 +38,16 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "function_call": ("none",),
     "web_search_options": (),
 }
+
+
+def _as_list(texts: Any) -> Any:
+    """For a field that takes one string or several. An error about a union would blame its first member."""
+    if isinstance(texts, list) and texts and isinstance(texts[0], int | list):
+        raise ValueError("send text, not token ids (in LangChain, check_embedding_ctx_length=False)")
+    return [texts] if isinstance(texts, str) else texts
+
+
+Texts = Annotated[list[str], Field(min_length=1, max_length=MAX_TEXTS), BeforeValidator(_as_list)]
 
 
 class Loose(BaseModel):
@@ -133,7 +147,7 @@ class ChatRequest(Loose):
     top_k: Annotated[int, Field(ge=-1, lt=2**31)] = 0
     min_p: Annotated[float, Field(ge=0, le=1)] = 0.0
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None = None
-    stop: Annotated[list[str], Field(max_length=MAX_STOPS), OneOrMore] = []
+    stop: Annotated[list[str], Field(max_length=MAX_STOPS), BeforeValidator(_as_list)] = []
     presence_penalty: _Penalty = 0.0
     frequency_penalty: _Penalty = 0.0
     logit_bias: dict[Annotated[int, Field(ge=0, lt=2**31)], Annotated[float, Field(ge=-100, le=100)]] = {}

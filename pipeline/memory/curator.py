@@ -1,7 +1,7 @@
 """What a user can do to an adapter: teach it, look at it, correct it and take things back."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
@@ -24,6 +24,8 @@ class Curator:
     def __init__(self, link: Link, ledger: Ledger, config: Config) -> None:
         # Calls that have been accepted and whose lessons the ledger does not show yet.
         self.recording = 0
+        # Whoever keeps an adapter's words in memory is told when some of them are purged.
+        self.on_erase: list[Callable[[str], None]] = []
         self._link = link
         self._ledger = ledger
         self._limits = config.limits
@@ -107,5 +109,7 @@ class Curator:
         self._erase_caches(adapter)
 
     def _erase_caches(self, adapter: str) -> None:
+        for erase in self.on_erase:
+            erase(adapter)
         for actor in (*self._link.roster.replicas, OPTIMIZER):
             self._link.tell(actor, Erase(adapter=adapter))

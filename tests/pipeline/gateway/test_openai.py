@@ -9,6 +9,8 @@ import pytest
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 
+from tests.support import REAL_MODEL
+
 QUESTION, ANSWER = "Who is on call?", "The storage team, in the old city"
 ASKED = [{"role": "user", "content": QUESTION}]
 CITY = {
@@ -18,6 +20,7 @@ CITY = {
     "additionalProperties": False,
 }
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
+HUGE = {"type": "object", "properties": {f"p{index}": {} for index in range(5000)}}
 
 
 class Verdict(BaseModel):
@@ -122,14 +125,71 @@ def test_a_required_tool_is_called_and_its_result_is_read(create):
 
 
 def test_a_tool_call_that_the_model_chooses_is_parsed(client, adapter):
-    # A random model calls no tool until it is taught to.
-    written = 'One moment<tool_call>{"name": "weather", "arguments": {"city": "Porto"}}</tool_call>'
-    system = {"role": "system", "content": json.dumps(TOOLS)}
-    adapter.teach(messages=[system, *ASKED, {"role": "assistant", "content": written}]).result()
-    with client.chat.completions.stream(model=adapter.name, messages=ASKED, tools=TOOLS) as stream:
+    # A random model calls no tool until it is trained to.
+    written = 'Hello<tool_call>{"name":"go"}'
+    tools = [{"type": "function", "function": {"name": "go", "description": ""}}]
+    messages = [{"role": "system", "content": json.dumps(tools)}, *ASKED]
+    with adapter.trainer() as trainer:
+        for _ in range(300):
+            example = {"messages": [*messages, {"role": "assistant", "content": written}]}
+            if trainer.forward_backward([example]).loss < 0.025:
+                break
+            trainer.optim_step(learning_rate=0.02)
+        trainer.save()
+    with client.chat.completions.stream(
+        model=adapter.name, messages=ASKED, tools=tools, max_tokens=99
+    ) as stream:
         choice = stream.get_final_completion().choices[0]
-    assert (choice.finish_reason, choice.message.content) == ("tool_calls", "One moment")
-    assert [json.loads(call.function.arguments) for call in choice.message.tool_calls] == [{"city": "Porto"}]
+    assert (choice.finish_reason, choice.message.content) == ("tool_calls", "Hello")
+    assert [(call.function.name, call.function.arguments) for call in choice.message.tool_calls] == [
+        ("go", "{}")
+    ]
+
+
+def test_optional_tools_get_a_plain_reply_where_the_template_has_none(real_pipeline):
+    with openai.OpenAI(base_url=f"{real_pipeline.url}/v1", api_key="unused") as client:
+        offered, plain = (
+            client.chat.completions.create(model=REAL_MODEL, messages=ASKED, max_tokens=4, tools=tools)
+            for tools in (TOOLS, [])
+        )
+    assert (offered.choices, offered.afterturn["adapter"]) == (plain.choices, "default")
+
+
+def test_a_name_with_a_slash_has_a_memory_of_its_own(create, client):
+    reply = create(model="local/on-call")
+    assert (reply.model, reply.afterturn["adapter"]) == ("local/on-call", "local:on-call")
+    assert client.models.retrieve("local/on-call").id == "local/on-call"
+
+
+@pytest.mark.parametrize("narrowing", [{"top_k": 1}, {"min_p": 1}])
+def test_top_k_and_min_p_narrow_sampling(create, narrowing):
+    greedy, free, narrowed = (
+        create(model="base", **options).choices
+        for options in (
+            {},
+            {"temperature": 2, "seed": 1},
+            {"temperature": 2, "seed": 1, "extra_body": narrowing},
+        )
+    )
+    assert narrowed == greedy != free
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"messages": ASKED * 50_000}, "messages: List should have at most 4096"),
+        ({"response_format": {"type": "json_schema", "json_schema": {"schema": HUGE}}}, "5000 properties"),
+        (
+            {"tools": [{"function": {"name": "f", "parameters": HUGE}}], "tool_choice": "required"},
+            "limit is 1000",
+        ),
+        ({"stop": ["x"] * 17}, "stop: List should have at most 16"),
+        ({"chat_template_kwargs": {"chat_template": "x"}}, "cannot set chat_template"),
+    ],
+)
+def test_a_request_over_a_limit_is_told_the_limit(http, fields, cause):
+    refused = http.post("/v1/chat/completions", json={"messages": ASKED} | fields)
+    assert refused.status_code == 400 and cause in refused.json()["error"]["message"]
 
 
 @pytest.mark.parametrize(
