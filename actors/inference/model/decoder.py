@@ -1,12 +1,13 @@
 """One decoding step for all the replies under way, each with its own LoRAs, in one pass of the model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
 
 import mlx.core as mx
 import numpy as np
 
-from afterturn.actors.inference.model.cpu.tape import Past, Segment
+from afterturn.actors.inference.model.cpu.past import Past
+from afterturn.actors.inference.model.cpu.program import Segment
 from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass, can_merge, merge
 from afterturn.actors.inference.model.playback import tape_for
 from afterturn.schemas.base import Array
@@ -76,6 +77,21 @@ class Decoder:
         logits = logits.astype(mx.float32)
         mx.eval(logits, [layer.state for layer in cache])
         return list(np.asarray(logits))
+
+
+def greedy(
+    network: Network, rows: Sequence[Decoding], limits: Sequence[int], stop_tokens: Collection[int]
+) -> Generator[None, None, list[list[int]]]:
+    """Each row's likeliest tokens, up to its limit or a stop token, which is kept."""
+    decoder, room = Decoder(network), dict(zip(rows, limits, strict=True))
+    written: dict[Decoding, list[int]] = {row: [] for row in rows}
+    while going := [row for row in rows if room[row] > 0]:
+        for row, logits in zip(going, decoder.step(going), strict=True):
+            row.token = int(logits.argmax())
+            written[row].append(row.token)
+            room[row] = 0 if row.token in stop_tokens else room[row] - 1
+        yield
+    return list(written.values())
 
 
 def _share_weights(rows: Sequence[Decoding]) -> bool:

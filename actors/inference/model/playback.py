@@ -1,4 +1,4 @@
-"""Passes that need no gradient. On a CPU they are played from a tape, where the model can be recorded."""
+"""On a CPU, a model that can be recorded is played from a tape. Any other is run by MLX."""
 
 import logging
 from collections.abc import Generator, Sequence
@@ -8,15 +8,17 @@ import mlx.core as mx
 import numpy as np
 from mlx_lm.models.cache import KVCache
 
+from afterturn.actors.inference.model.cpu.past import Past
+from afterturn.actors.inference.model.cpu.program import Segment
 from afterturn.actors.inference.model.cpu.recorder import record
-from afterturn.actors.inference.model.cpu.tape import Past, Segment, Tape
+from afterturn.actors.inference.model.cpu.tape import Tape
 from afterturn.actors.inference.model.cpu.weights import matrix_of
 from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass
 
 log = logging.getLogger(__name__)
 
-# Tokens in one pass, which other work waits for. The tape's kernels take 48 at a time.
-_CHUNK, _TAPE_CHUNK = 128, 96
+# Tokens in one pass. Other work waits for a pass of MLX, whereas a tape pauses by itself.
+_CHUNK, _TAPE_CHUNK = 128, 192
 
 _tapes: WeakKeyDictionary[Network, Tape | None] = WeakKeyDictionary()
 
@@ -40,14 +42,14 @@ def extend(
                 yield
         return
     whole = [Segment(own, Past(cache, tape.heads, len(own)), loras) for cache, own in pending]
-    for segments in in_chunks(whole):
-        tape.fill(segments)
+    for segments in _in_chunks(whole):
+        yield from tape.fill(segments)
         yield
     for (cache, _), segment in zip(pending, whole, strict=True):
         segment.past.into(cache)
 
 
-def in_chunks(whole: Sequence[Segment]) -> list[list[Segment]]:
+def _in_chunks(whole: Sequence[Segment]) -> list[list[Segment]]:
     """Short sequences share a pass, so that the weights are read once for them all."""
     chunks: list[list[Segment]] = []
     left, room = sum(len(each.tokens) for each in whole), 0
@@ -55,7 +57,7 @@ def in_chunks(whole: Sequence[Segment]) -> list[list[Segment]]:
         tokens = each.tokens
         while tokens:
             if not room:  # a few tokens more cost less than a pass of their own
-                room = left if left <= _TAPE_CHUNK + 16 else _TAPE_CHUNK
+                room = left if left <= _TAPE_CHUNK + 48 else _TAPE_CHUNK
                 chunks.append([])
             chunks[-1].append(Segment(taken := tokens[:room], each.past, each.loras))
             tokens, left, room = tokens[room:], left - len(taken), room - len(taken)
@@ -64,9 +66,10 @@ def in_chunks(whole: Sequence[Segment]) -> list[list[Segment]]:
 
 def _recorded(network: Network) -> Tape | None:
     modules = dict(network.model.named_modules())
-    sites = {site.name: matrix_of(modules[site.name]) for site in network.sites}
+    sites = {site.name: matrix for site in network.sites if (matrix := matrix_of(modules[site.name]))}
     layers = network.new_cache()
-    if not (sites and all(sites.values()) and all(type(layer) is KVCache for layer in layers)):
+    plain = network.splits_head and [type(layer) for layer in layers] == [KVCache] * network.depth
+    if not (plain and 0 < len(sites) == len(network.sites)):
         return None
     run = Pass()
     try:
@@ -81,9 +84,7 @@ def _recorded(network: Network) -> Tape | None:
 
 def _agrees(network: Network, tape: Tape) -> bool:
     tokens = list(range(10, 16))
-    expected, past = (
-        np.asarray(network.logits(mx.array([tokens]), None, Pass()))[0],
-        Past(network.new_cache(), tape.heads, 0),
-    )
+    expected = np.asarray(network.logits(mx.array([tokens]), None, Pass()))[0]
+    past = Past(network.new_cache(), tape.heads, 0)
     found = np.concatenate([tape.logits([Segment(part, past)]) for part in (tokens[:-1], tokens[-1:])])
     return bool(np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max())

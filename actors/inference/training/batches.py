@@ -10,10 +10,11 @@ import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.decoder import Decoding, greedy
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Cache, Lora, Pass, can_merge, merge
 from afterturn.actors.inference.model.prefixes import Prefixes
-from afterturn.actors.inference.training import heads
+from afterturn.actors.inference.training import heads, played
 from afterturn.actors.inference.training.batch import Batch, stacked
 from afterturn.actors.inference.training.replay import KeptRow, Stem, can_keep, stacked_passes
 from afterturn.actors.inference.training.rows import Rows, TokenRow, in_passes, pass_tokens
@@ -107,7 +108,7 @@ class Batches:
         if (key := ("alone", *self._key([example], spec, frozen))) in self._ready:
             kept: KeptRow = self._ready[key]
             return kept
-        row = yield from self._row(example, spec, frozen)
+        [row] = yield from self._token_rows([example], spec, frozen)
         start = row.answer_positions.start
         # A reply that has just been given has left its prompt in the replies' cache.
         served = self._base.prefixes.holds(prompt := row.tokens[:start], frozen)
@@ -126,11 +127,8 @@ class Batches:
         """A batch for each example, as the next step may group them otherwise."""
         keys = [self._key([example], spec, frozen) for example in examples]
         found = {key: self._ready[key][0] for key in keys if key in self._ready}
-        missing, rows = [], []
-        for key, example in dict(zip(keys, examples, strict=True)).items():
-            if key not in found:
-                missing.append(key)
-                rows.append((yield from self._row(example, spec, frozen)))
+        new = {key: example for key, example in zip(keys, examples, strict=True) if key not in found}
+        missing, rows = list(new), (yield from self._token_rows(list(new.values()), spec, frozen))
         for group in in_passes(rows):
             batch = Batch([rows[index] for index in group], frozen=frozen)
             yield from self._run_frozen_part(batch, self.cached_layers(spec))
@@ -152,12 +150,10 @@ class Batches:
         return batches
 
     def _after_prompts(self, group: list[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
-        rows, caches, batches, skip = [], [], [], self.cached_layers(spec)
-        for example in group:
-            row = yield from self._row(example, spec, frozen)
-            start = row.answer_positions.start
-            caches.append((yield from self._prefixes.fill(row.tokens[:start], frozen))[0])
-            rows.append(replace(row, tokens=row.tokens[start:]))
+        whole, skip = (yield from self._token_rows(group, spec, frozen)), self.cached_layers(spec)
+        prompts = [row.tokens[: row.answer_positions.start] for row in whole]
+        caches, batches = [cache for cache, _ in (yield from self._prefixes.fill_each(prompts, frozen))], []
+        rows = [replace(row, tokens=row.tokens[row.answer_positions.start :]) for row in whole]
         alike = can_merge(caches[0]) and len({len(row.tokens) for row in rows}) == 1
         size = max(1, pass_tokens() // len(rows[0].tokens)) if alike else 1
         for start in range(0, len(rows), size):
@@ -165,13 +161,24 @@ class Batches:
             yield from self._run_frozen_part(batches[-1], skip)
         return batches
 
-    def _row(
-        self, example: Example, spec: LoraSpec, frozen: Sequence[Lora]
-    ) -> Generator[None, None, TokenRow]:
-        if example.answer is None:
-            prompt = self._rows.prompt(example.prompt)
-            reply = yield from self._base_reply(prompt, example.base_tokens, frozen)
-            return TokenRow((*prompt, *reply[:-1]), reply, teacher=Teacher(), is_anchor=True)
+    def _token_rows(
+        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]
+    ) -> Generator[None, None, list[TokenRow]]:
+        """An anchor's answer is the base model's own, and they are written together."""
+        rows = {at: self._row(each, spec) for at, each in enumerate(examples) if each.answer is not None}
+        anchors = [at for at in range(len(examples)) if at not in rows]
+        prompts = [self._rows.prompt(examples[at].prompt) for at in anchors]
+        filled = yield from self._prefixes.fill_each([prompt[:-1] for prompt in prompts], frozen)
+        begun = [
+            Decoding(prompt[-1], cache, frozen) for prompt, (cache, _) in zip(prompts, filled, strict=True)
+        ]
+        limits = [examples[at].base_tokens for at in anchors]
+        replies = yield from greedy(self._network, begun, limits, self._base.template.stop_tokens)
+        for at, prompt, reply in zip(anchors, prompts, replies, strict=True):
+            rows[at] = TokenRow((*prompt, *reply[:-1]), reply, teacher=Teacher(), is_anchor=True)
+        return [rows[at] for at in range(len(examples))]
+
+    def _row(self, example: Example, spec: LoraSpec) -> TokenRow:
         row = self._rows.of(example, heads.find(spec, example.head) if example.head else None)
         length, limit = len(row.tokens), self._max_tokens
         if limit is not None and length >= limit:
@@ -189,18 +196,20 @@ class Batches:
         rows = dict(enumerate(batch.rows))
         teachers = {index: row.teacher for index, row in rows.items() if row.teacher}
         own = [index for index, each in teachers.items() if not each.model and each.prompt is None]
-        run = Pass(weights=self.weights)
-        hidden = batch.hidden(self._network, run)  # MLX computes only the layers whose output is read
-        for index in own:
-            batch.teacher_states[index] = _values(hidden[index, rows[index].answer_positions])
         if skip:
+            run = Pass(stop=skip, weights=self.weights)
+            yield from played.hidden(self._network, batch, run)
             batch.skip, batch.skipped = skip, run.outputs[skip - 1]
+            del run
             mx.eval(batch.skipped)
             self.fresh_tokens += sum(len(row.tokens) for row in batch.rows)
         if batch.cache:
             batch.cache = _without_frozen_layers(batch.cache, skip)
             mx.eval([layer.state for layer in batch.cache])
-        del hidden, run
+        if own:
+            hidden = yield from played.hidden(self._network, batch, Pass(weights=self.weights))
+            batch.teacher_states |= {at: _values(hidden[at, rows[at].answer_positions]) for at in own}
+            del hidden
         yield
         if self.teacher and (others := [index for index, each in teachers.items() if each.model]):
             states = self.teacher.states([rows[index] for index in others])
@@ -218,23 +227,10 @@ class Batches:
     ) -> Generator[None, None, Array]:
         prompt = self._rows.prompt(teacher.prompt or [])
         kept, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
-        tokens = mx.array([[prompt[-1], *row.targets[:-1]]])
-        states = _values(self._network.hidden(tokens, kept, Pass(frozen=frozen))[0])
+        answer = Batch([TokenRow((prompt[-1], *row.targets[:-1]))], kept, frozen)
+        states = _values((yield from played.hidden(self._network, answer, Pass()))[0])
         yield
         return states
-
-    def _base_reply(
-        self, prompt: list[int], length: int, frozen: Sequence[Lora]
-    ) -> Generator[None, None, list[int]]:
-        kept, _ = yield from self._prefixes.fill(prompt[:-1], frozen)
-        tokens = [prompt[-1]]
-        for _ in range(length):
-            logits = self._network.logits(mx.array([tokens[-1:]]), kept, Pass(frozen=frozen))
-            tokens.append(int(mx.argmax(logits[0, -1])))
-            if tokens[-1] in self._base.template.stop_tokens:
-                break
-            yield
-        return tokens[1:]
 
     def _key(self, group: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> tuple[object, ...]:
         texts = (example.model_dump_json(exclude={"weight"}) for example in group)

@@ -2,13 +2,14 @@
 
 `dA` and `dB` are the kernel actor's work. Checkpointing keeps only each layer's input, and runs the layer
 again on the way back. It is done here and not by `mx.checkpoint`, which frees nothing while the loss is
-evaluated inside the trace.
+evaluated inside the trace. On a CPU, a plain LoRA's pass is played from a tape instead.
 """
 
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import mlx.core as mx
@@ -16,6 +17,8 @@ import numpy as np
 
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Capture, Lora, Network, Pass
+from afterturn.actors.inference.model.playback import tape_for
+from afterturn.actors.inference.training import played
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.objectives import Objective
 from afterturn.schemas.base import Array
@@ -49,6 +52,14 @@ class BackwardPass:
         self, captured: Captured, checkpointing: bool, is_needed: Callable[[], bool]
     ) -> Generator[None, None, None]:
         """`is_needed` is asked once the loss is known, which is before any layer is gone back through."""
+        plain = self.lora.pairs and not (checkpointing or self.dropout or self.weights)
+        if plain and (tape := tape_for(self.network, [*self.batches[0].frozen, self.lora])):
+            gradient_at = partial(self._gradient_at, is_needed)
+            found = yield from played.differentiated(self.network, tape, self.batches, self.lora, gradient_at)
+            for name, (x, g) in found.items():
+                captured.inputs[name].append(x)
+                captured.output_gradients[name].append(g)
+            return
         skip, depth = self.batches[0].skip, self.network.depth
         spans = list(itertools.pairwise([*(range(skip, depth) if checkpointing else [skip]), depth]))
         kept = [[batch.skipped for batch in self.batches]]
@@ -67,6 +78,20 @@ class BackwardPass:
             above = gradients["below"]
             del inputs, gradients
 
+    def _gradient_at(self, is_needed: Callable[[], bool], outputs: list[mx.array]) -> list[mx.array] | None:
+        gradient = self._loss_gradient(self._picked(*outputs))
+        return mx.vjp(self._picked, outputs, [gradient])[1] if is_needed() else None
+
+    def _picked(self, *outputs: mx.array) -> mx.array:
+        return mx.concatenate(list(map(self.objective.pick, self.batches, outputs)))
+
+    def _loss_gradient(self, picked: mx.array) -> mx.array:
+        values = mx.array(np.asarray(picked.astype(mx.float32))).astype(picked.dtype)
+        with np.errstate(all="ignore"):  # the optimizer counts and skips what is not finite
+            gradient = self.objective(self.batches, values)
+        assert gradient is not None
+        return gradient
+
     def _trace(self, span: _Layers, below: list[Any], above: list[mx.array]) -> tuple[list[Tensors], Any]:
         """Builds the gradients of these layers, and leaves them uncomputed."""
 
@@ -75,12 +100,8 @@ class BackwardPass:
             outputs = self._forward(span, variables["below"] or below, variables["extras"], captures)
             gradients = above
             if span[1] == self.network.depth:
-                outputs = [mx.concatenate(list(map(self.objective.pick, self.batches, outputs)))]
-                values = mx.array(np.asarray(outputs[0].astype(mx.float32))).astype(outputs[0].dtype)
-                with np.errstate(all="ignore"):  # the optimizer counts and skips what is not finite
-                    gradient = self.objective(self.batches, values)
-                assert gradient is not None
-                gradients = [gradient]
+                outputs = [self._picked(*outputs)]
+                gradients = [self._loss_gradient(outputs[0])]
             # This has the loss's gradient at `outputs`, so the chain rule carries on from there.
             sums = [(each * by.astype(each.dtype)).sum() for each, by in zip(outputs, gradients, strict=True)]
             return mx.stack(sums).sum(), [capture.inputs for capture in captures]

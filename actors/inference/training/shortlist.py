@@ -12,6 +12,8 @@ import numpy as np
 from afterturn.actors.footprint import HEAD_ROWS
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Network, Pass
+from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.training import played
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.schemas.base import Array
 
@@ -27,20 +29,20 @@ class Shortlist:
 
 def note_likely(network: Network, batch: Batch) -> None:
     """Finds each row's targets, and the tokens that come nearest to the lead anywhere in its answer."""
-    hidden = batch.hidden(network, Pass())
+    hidden = finish(played.hidden(network, batch, Pass()))
+    parts = [(index, hidden[index, row.answer_positions]) for index, row in enumerate(batch.rows)]
     for index, row in enumerate(batch.rows):
-        states = [hidden[index, row.answer_positions]]
         if row.teacher and row.teacher.prompt is not None:
-            states.append(mx.array(batch.teacher_states[index], hidden.dtype))
-        both, nearest = mx.concatenate(states), []
-        for start in range(0, len(both), HEAD_ROWS):
-            logits = np.asarray(
-                network.head(both[start : start + HEAD_ROWS], batch.frozen).astype(mx.float32)
-            )
-            nearest.append((logits - logits.max(axis=-1, keepdims=True)).max(axis=0))
-        gaps = -np.max(nearest, axis=0)
-        count = min(_TOKENS_A_ROW, len(gaps))
-        batch.likely[index] = np.union1d(np.argpartition(gaps, count - 1)[:count], row.targets)
+            parts.append((index, mx.array(batch.teacher_states[index], hidden.dtype)))
+    owners = np.repeat([index for index, _ in parts], [len(part) for _, part in parts])
+    states, gaps = mx.concatenate([part for _, part in parts]), dict[int, Array]()
+    for start in range(0, len(states), HEAD_ROWS):
+        logits = np.asarray(network.head(states[start : start + HEAD_ROWS], batch.frozen).astype(mx.float32))
+        for index, each in zip(owners[start:].tolist(), logits, strict=False):
+            gaps[index] = np.minimum(each.max() - each, gaps.get(index, np.inf))
+    for index, gap in gaps.items():
+        count = min(_TOKENS_A_ROW, len(gap))
+        batch.likely[index] = np.union1d(np.argpartition(gap, count - 1)[:count], batch.rows[index].targets)
 
 
 def shortlist_of(network: Network, batches: Sequence[Batch]) -> Shortlist | None:
@@ -49,8 +51,9 @@ def shortlist_of(network: Network, batches: Sequence[Batch]) -> Shortlist | None
     if not likely or not network.splits_head or any(lora.spec.method == "full" for lora in frozen):
         return None
     tokens = np.unique(np.concatenate(likely))
-    outer = {name: each for name, each in network.weights.items() if network.layer_of(name) is None}
+    outer = {name: each for name, each in network.weights.stored.items() if network.layer_of(name) is None}
     width = max((each.shape[0] for each in outer.values() if each.ndim == 2), default=0)
-    rows = mx.array(tokens)
-    weights = {name: each[rows] for name, each in outer.items() if each.shape[:1] == (width,)}
-    return Shortlist(tokens, weights) if width > tokens[-1] else None
+    if width <= tokens[-1]:
+        return None
+    names = [name for name, each in outer.items() if each.shape[:1] == (width,)]
+    return Shortlist(tokens, {name: network.weights.rows(name, tokens) for name in names})

@@ -7,7 +7,8 @@ import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.model.network import Lora, Network, Pass
-from afterturn.actors.inference.training import heads
+from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.training import heads, played
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.batches import Batches
 from afterturn.actors.inference.training.objectives import Answers, Labels, Objective, Tally
@@ -93,7 +94,7 @@ class Trainer:
         return tally
 
     def hidden(self, batch: Batch, lora: Lora) -> mx.array:
-        return batch.hidden(self.network, Pass(lora, weights=self.batches.weights))
+        return finish(played.hidden(self.network, batch, Pass(lora, weights=self.batches.weights)))
 
     def _differentiate(
         self, step: Step, passes: Passes, lora: Lora, scale: float

@@ -10,12 +10,14 @@ import pytest
 from mlx.utils import tree_map
 
 from afterturn.actors.inference.model import playback
-from afterturn.actors.inference.model.cpu import weights
-from afterturn.actors.inference.model.cpu.tape import Past, Segment
+from afterturn.actors.inference.model.cpu import program, weights
+from afterturn.actors.inference.model.cpu.past import Past
+from afterturn.actors.inference.model.cpu.program import Segment
 from afterturn.actors.inference.model.decoder import Decoder, Decoding
-from afterturn.actors.inference.model.network import Lora, Network, Pass
+from afterturn.actors.inference.model.network import Capture, Lora, Network, Pass
 from afterturn.actors.inference.model.prefixes import Prefixes, finish
 from afterturn.schemas.lora import LoraSpec
+from tests.reference import relative_error
 
 COMMON = {
     "vocab_size": 200,
@@ -79,8 +81,10 @@ def test_sequences_with_their_own_lengths_and_loras_share_a_run(lanes, name, bit
     texts = [random.integers(200, size=size).tolist() for size in (150, 2, 31)]
     loras = [[some_lora(network, 0), some_lora(network, 1, rank=70)], [], [some_lora(network, 1)]]
     pasts = [Past(network.new_cache(), tape.heads, 0) for _ in texts]
-    tape.fill(
-        [Segment(text[: len(text) // 2], *rest) for text, *rest in zip(texts, pasts, loras, strict=True)]
+    finish(
+        tape.fill(
+            [Segment(text[: len(text) // 2], *rest) for text, *rest in zip(texts, pasts, loras, strict=True)]
+        )
     )
     found = tape.logits(
         [Segment(text[len(text) // 2 :], *rest) for text, *rest in zip(texts, pasts, loras, strict=True)]
@@ -89,6 +93,46 @@ def test_sequences_with_their_own_lengths_and_loras_share_a_run(lanes, name, bit
         under_mlx(network, text, own)[len(text) // 2 :] for text, own in zip(texts, loras, strict=True)
     ]
     np.testing.assert_allclose(found, np.concatenate(expected), atol=2e-4)
+
+
+@pytest.mark.parametrize(("name", "bits"), [*((name, None) for name in RECORDED), ("llama", 4)])
+def test_played_gradients_equal_mlxs(lanes, name, bits):
+    network, random = built(name, bits), np.random.default_rng(0)
+    tape, text = playback.tape_for(network), random.integers(200, size=70).tolist()
+    lora, frozen = some_lora(network, 0), [some_lora(network, 1)]
+    cache = finish(Prefixes(network, 2**20).fill(text[:9], frozen))[0]
+    cases = [(text[9:], cache), (text[:2], network.new_cache())]
+    above = random.standard_normal((63, 64), np.float32)
+
+    def loss(probes):
+        captures = [Capture(each) for each in probes]
+        states = [
+            network.hidden(mx.array([tokens]), copy.deepcopy(past), Pass(lora, capture, frozen))[0]
+            for (tokens, past), capture in zip(cases, captures, strict=True)
+        ]
+        return (mx.concatenate(states) * mx.array(above)).sum(), [capture.inputs for capture in captures]
+
+    zeros = [
+        {site.name: mx.zeros((len(each), site.outputs)) for site in lora.spec.sites} for each, _ in cases
+    ]
+    (_, inputs), gradients = mx.value_and_grad(loss)(zeros)
+    segments = [Segment(tokens, Past(past, tape.heads, 0), [*frozen, lora]) for tokens, past in cases]
+    found = finish(finish(tape.forward(segments, 0, None, tuple(lora.pairs))).backward(above))
+    assert found.keys() == lora.pairs.keys()
+    for site, (x, g) in found.items():
+        assert relative_error(x, np.concatenate([each[site][0] for each in inputs])) < 1e-5
+        assert relative_error(g, np.concatenate([each[site] for each in gradients])) < 1e-5
+
+
+def test_long_work_pauses_and_gives_the_same(lanes, monkeypatch):
+    network, text = built("llama"), list(range(40))
+    tape = playback.tape_for(network)
+    monkeypatch.setattr(program, "_UNIT", 4e5)
+    past = Past(network.new_cache(), tape.heads, 0)
+    assert len(list(tape.fill([Segment(text[:-1], past)]))) >= 3
+    np.testing.assert_allclose(
+        tape.logits([Segment(text[-1:], past)]), under_mlx(network, text)[-1:], atol=2e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["llama", *NOT_RECORDED])

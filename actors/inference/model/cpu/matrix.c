@@ -22,6 +22,10 @@ static uint64_t key[2];
 
 EXPORT void afterturn_set_key(uint64_t first, uint64_t second) { key[0] = first, key[1] = second; }
 
+EXPORT void afterturn_rows(const Matrix *w, const int64_t *rows, float *into, int count) {
+    for (ptrdiff_t i = 0; i < count; i++) kernels->widen(w, rows[i], 0, w->inputs, into + i * w->inputs);
+}
+
 static void task(const void *arg, int index) {
     const Job *job = arg;
     Product p = job->p;

@@ -47,6 +47,7 @@ typedef struct {
     void (*weight_packed)(Product, const Matrix *, ptrdiff_t first);
     void (*weight_plain)(Product, const Matrix *, ptrdiff_t first);
     void (*widen)(const Matrix *, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, float *into);
+    float (*dot)(const float *x, const float *y, ptrdiff_t n);
     /* to = x / sqrt(mean(x * x) + epsilon) * gain, where gain may be NULL. */
     void (*norm)(float *to, const float *x, const float *gain, ptrdiff_t n, float epsilon);
     /* to = x * y, and to = x + scale * y. */
@@ -56,7 +57,7 @@ typedef struct {
 
 #define KERNELS(name)                                                                                  \
     {name, LANES, dots, packed, pack, plain, sigmoid, softmax, weight_dots, weight_packed, weight_plain, \
-     widen, norm, multiply, add}
+     widen, dot, norm, multiply, add}
 
 extern const Kernels avx2_kernels, avx512_kernels, neon_kernels;
 

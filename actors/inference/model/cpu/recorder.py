@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from typing import Any
 from unittest import mock
 
 import mlx.core as mx
 import numpy as np
 
+from afterturn.actors.inference.model.cpu.program import Kind, Op
 from afterturn.actors.inference.model.cpu.weights import Matrix
 from afterturn.schemas.base import Array
 
@@ -22,25 +22,6 @@ from afterturn.schemas.base import Array
 SHAPE = (2, 3)
 _TOKENS = math.prod(SHAPE)
 _WIDEST_VECTOR = 16
-
-Kind = IntEnum(
-    "Kind",
-    "EMBED PROJECT NORM ROTATE_HALVES ROTATE_PAIRS STORE ATTEND SIGMOID MULTIPLY ADD SCALE SHIFT SLICE",
-    start=0,
-)
-
-
-@dataclass(frozen=True)
-class Op:
-    """As in tape.h, but that `reads` names values by the operations that made them."""
-
-    kind: Kind
-    reads: tuple[int, ...]
-    width: int
-    size: int = 0
-    index: int = 0
-    number: float = 0.0
-    data: Matrix | Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,10 +52,17 @@ KERNEL void softmax(float *row, ptrdiff_t n) {
     for (ptrdiff_t j = 0; j < n; j++) row[j] *= scale;
 }
 
+KERNEL float dot(const float *x, const float *y, ptrdiff_t n) {
+    vec sum = {0};
+    ptrdiff_t j = 0;
+    for (; j + LANES <= n; j += LANES) sum += *(const vec *)(x + j) * *(const vec *)(y + j);
+    float rest = 0;
+    for (; j < n; j++) rest += x[j] * y[j];
+    return total(sum) + rest;
+}
+
 KERNEL void norm(float *to, const float *x, const float *gain, ptrdiff_t n, float epsilon) {
-    vec squares = {0};
-    for (ptrdiff_t j = 0; j < n; j += LANES) squares += load(x + j, n - j, 0) * load(x + j, n - j, 0);
-    float scale = 1 / sqrtf(total(squares) / n + epsilon);
+    float scale = 1 / sqrtf(dot(x, x, n) / n + epsilon);
     for (ptrdiff_t j = 0; j < n; j++) to[j] = x[j] * scale * (gain ? gain[j] : 1);
 }
 

@@ -47,12 +47,20 @@ static inline void rotate(const Op *op, float *restrict to, const float *restric
     }
 }
 
+static void norm_back(const Op *op, float *to, const float *x, const float *g) {
+    ptrdiff_t n = op->size;
+    if (op->data) kernels->multiply(to, g, op->data, n), g = to;
+    float variance = kernels->dot(x, x, n) / n + (float)op->number, scale = 1 / sqrtf(variance);
+    kernels->add(to, g, x, n, -kernels->dot(g, x, n) / (n * variance));
+    for (ptrdiff_t j = 0; j < n; j++) to[j] *= scale;
+}
+
 static void on_token(const Player *player, ptrdiff_t t) {
     const Run *run = player->run;
     const Op *op = player->op;
     ptrdiff_t n = op->width;
     float *to = run->values + op->to * run->rows + t * n, number = op->number;
-    const float *x = run->values + op->x * run->rows + t * (op->kind == SLICE ? op->size : n);
+    const float *x = run->values + op->x * run->rows + t * (op->kind == SLICE || op->kind == PAD ? op->size : n);
     const float *y = run->values + op->y * run->rows + t * n;
     switch (op->kind) {
     case EMBED: kernels->widen(op->data, run->tokens[t], 0, n, to); break;
@@ -69,6 +77,13 @@ static void on_token(const Player *player, ptrdiff_t t) {
         for (ptrdiff_t j = 0; j < n; j++) to[j] = number * x[j];
         break;
     case SLICE: memcpy(to, x + op->index, n * sizeof(float)); break;
+    case PAD: memcpy((float *)memset(to, 0, n * sizeof(float)) + op->index, x, op->size * sizeof(float)); break;
+    case NORM_BACK:
+        for (ptrdiff_t j = 0; j < n; j += op->size) norm_back(op, to + j, x + j, y + j);
+        break;
+    case SIGMOID_BACK:
+        for (ptrdiff_t j = 0; j < n; j++) to[j] = y[j] * x[j] * (1 - x[j]);
+        break;
     }
 }
 
@@ -90,22 +105,28 @@ static void add_lora(Product p, const Patch *patch) {
         }
 }
 
-/* Returns 0 if it ran out of memory. */
-EXPORT int afterturn_play(const Run *run) {
+static void project(const Run *run, const Op *op, const Patch *patch, const Patch *end) {
+    const Matrix *w = op->data;
+    ptrdiff_t k = op->kind == PROJECT ? w->inputs : w->outputs;
+    Product p = {run->rows, op->width, k, run->values + op->x * run->rows, NULL,
+                 run->values + op->to * run->rows, k, 0, op->width};
+    (op->kind == PROJECT ? matrix_forward : matrix_backward)(p, w);
+    for (; patch < end && patch->op == op - run->ops; patch++) add_lora(p, patch);
+}
+
+/* Plays the ops from `first` up to `stop`. Returns 0 if it ran out of memory. */
+EXPORT int afterturn_play(const Run *run, int first, int stop) {
     Player player = {.run = run};
-    const Patch *patch = run->patches;
+    const Patch *patch = run->patches, *end = patch + run->patch_count;
     int fine = 1;
-    for (ptrdiff_t i = 0; fine && i < run->op_count; i++) {
+    for (ptrdiff_t i = first; fine && i < stop; i++) {
         const Op *op = player.op = run->ops + i;
-        if (op->kind == PROJECT) {
-            const Matrix *w = op->data;
-            Product p = {run->rows, w->outputs, w->inputs, run->values + op->x * run->rows, NULL,
-                         run->values + op->to * run->rows, w->inputs, 0, w->outputs};
-            matrix_forward(p, w);
-            for (; patch < run->patches + run->patch_count && patch->op == i; patch++) add_lora(p, patch);
+        while (patch < end && patch->op < i) patch++;
+        if (op->kind == PROJECT || op->kind == PROJECT_BACK) {
+            project(run, op, patch, end);
         } else if (op->kind == STORE) {
             store_past(run, op);
-        } else if (op->kind == ATTEND) {
+        } else if (op->kind == ATTEND || op->kind == ATTEND_BACK) {
             fine = attend(run, op);
         } else {
             if (op->kind == ROTATE_HALVES || op->kind == ROTATE_PAIRS) fine = prepare_turns(&player);

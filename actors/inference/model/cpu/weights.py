@@ -10,7 +10,7 @@ import mmap
 import secrets
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -56,6 +56,13 @@ class Matrix:
     def widened(self, rows: mx.array) -> mx.array:
         return rows.astype(mx.float32)
 
+    def rows(self, indices: Array) -> Array:
+        chosen = np.arange(self.outputs, dtype=np.int64)[indices]
+        found, library = np.empty((len(chosen), self.inputs), np.float32), cast(Any, blas.library())
+        pointers = map(ctypes.c_void_p, (self.address, chosen.ctypes.data, found.ctypes.data))
+        library.afterturn_rows(*pointers, len(chosen))
+        return found
+
 
 def hold(model: Any) -> None:
     """Makes the model compute in float32, and puts each matrix that the kernels can read in their hands."""
@@ -80,11 +87,18 @@ class Parameters(Mapping[str, mx.array]):
 
     def __init__(self, model: Any) -> None:
         self.stored: dict[str, mx.array] = dict(tree_flatten(model.parameters()))
-        held = {id(each.weight) for each in model.modules() if matrix_of(each) and "scales" not in each}
-        self._narrow = {name for name, value in self.stored.items() if id(value) in held}
+        self._matrices = {
+            f"{path}.weight".lstrip("."): matrix_of(each) for path, each in model.named_modules()
+        }
 
     def __getitem__(self, name: str) -> mx.array:
-        return self.stored[name].astype(mx.float32) if name in self._narrow else self.stored[name]
+        value = self.stored[name]
+        return value.astype(mx.float32) if self._matrices.get(name) and value.dtype in _FLOATS else value
+
+    def rows(self, name: str, indices: Array) -> mx.array:
+        """Some rows of a parameter, to stand in for it."""
+        matrix = self._matrices.get(name)
+        return mx.array(matrix.rows(indices)) if matrix else self.stored[name][mx.array(indices)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.stored)
@@ -122,23 +136,27 @@ class _Memory:
 
 
 def _route(module: Any, matrix: Matrix) -> None:
-    kind = type(module)
+    kind, is_embedding = type(module), hasattr(module, "as_linear")
+
+    def stock(self: Any) -> Any:
+        """Floats may stand in for a quantized weight."""
+        if not mx.issubdtype(self.weight.dtype, mx.floating):
+            return kind
+        return nn.Embedding if is_embedding else nn.Linear
 
     def project(self: Any, x: mx.array) -> Any:
         if not matrix.is_in(self):
-            return kind.__call__(self, x)
+            return stock(self).__call__(self, x)
         return matrix.times(x) + self["bias"] if "bias" in self else matrix.times(x)
 
     def look_up(self: Any, tokens: mx.array) -> Any:
-        rows = kind.__call__(self, tokens)
+        rows = stock(self).__call__(self, tokens)
         return matrix.widened(rows) if matrix.is_in(self) else rows
 
     def as_linear(self: Any, x: mx.array) -> Any:
-        return matrix.times(x) if matrix.is_in(self) else kind.as_linear(self, x)
+        return matrix.times(x) if matrix.is_in(self) else stock(self).as_linear(self, x)
 
-    calls = (
-        {"__call__": look_up, "as_linear": as_linear} if hasattr(kind, "as_linear") else {"__call__": project}
-    )
+    calls = {"__call__": look_up, "as_linear": as_linear} if is_embedding else {"__call__": project}
     object.__setattr__(module, "__class__", type(kind.__name__, (kind,), {"matrix": matrix, **calls}))
 
 
