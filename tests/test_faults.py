@@ -11,4 +11,5 @@ def test_nothing_acknowledged_is_lost(tiny_model):
     command = [sys.executable, script, "--model", tiny_model(), "--kills", "5", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert json.loads(done.stdout)["lessons acknowledged"] >= 3
+    figures = json.loads(done.stdout)
+    assert figures["lessons acknowledged"] >= 3 and figures["replies during the kills"]

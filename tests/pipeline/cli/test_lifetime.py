@@ -71,7 +71,7 @@ def test_serve_shows_its_actors_and_metrics_in_ray_and_ends_cleanly(tiny_model, 
 
         dashboard = (Path(__file__).parents[3] / "docs/monitoring/grafana.json").read_text()
         charted = set(re.findall(r"ray_(afterturn_\w+)", dashboard))
-        assert all(name in get(f"{status['url']}/metrics") for name in charted)
+        assert charted and all(name in get(f"{status['url']}/metrics") for name in charted)
         ray_metrics = f"http://127.0.0.1:{status['ray_metrics_port']}/metrics"
         eventually(lambda: (text := get(ray_metrics)) and all(f"ray_{name}" in text for name in charted))
 

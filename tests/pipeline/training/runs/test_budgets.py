@@ -16,7 +16,9 @@ def plan(train):
 
 
 def test_every_example_has_a_plan_and_a_dry_run_leaves_nothing(examples, pipeline, adapter, tmp_path):
-    for path in sorted(set(examples.glob("*.toml")) - {examples / "distillation.toml"}):
+    paths = sorted(examples.glob("*.toml"))
+    paths.remove(examples / "distillation.toml")  # its teacher is a real model
+    for path in paths:
         assert adapter.train(path, dry_run=True, output=tmp_path / "out").metrics["plan"]["steps"] > 0
     assert adapter.name not in pipeline.adapters() and not (tmp_path / "out").exists()
 

@@ -120,3 +120,13 @@ def test_figures_for_labels_and_text():
     text = scores.of_text(["the cat sat down"], [["a dog", "the cat lay down"]])
     assert [text[name] for name in scores.TEXT_FIGURES[:3]] == pytest.approx([3 / 4, 1 / 3, 3 / 4])
     assert scores.of_text(["the cat sat down here"], [["the cat sat down here"]])["bleu"] == pytest.approx(1)
+
+
+def test_a_run_says_what_it_assumed_and_trains_on_no_bad_example(load, tmp_path):
+    (tmp_path / "names.txt").write_text("café\nthé", encoding="utf-16")
+    task = load("a.csv", "text,label\na,0\nb,1\n", kind="classification", labels="names.txt")
+    assert (task.labels, len(task.splits["train"])) == (["café", "thé"], 2) and "utf-16" in task.notes[0]
+    for columns in ({}, {"input": "question", "target": "answer"}):
+        task = load("b.csv", "question,answer,label\nWho?,Ana,1\nWho?,Bo,0\n", **columns)
+        assert [item.sample.answer for item in task.splits["train"]] == ["Ana"]
+        assert "labelled bad" in task.notes[0]

@@ -185,11 +185,12 @@ def test_a_run_that_diverges_serves_nothing_and_a_purge_erases_its_checkpoints(t
         train(resume=True, **settings)
 
 
-def test_mlflow_gets_the_run_in_a_local_store(train, tmp_path):
+def test_mlflow_gets_the_run_in_a_local_store(train, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY", raising=False)  # DO_NOT_TRACK still holds it off
     train(tracking={"mlflow": True}, callbacks=stop_at(2))
     result = train(tracking={"mlflow": True}, resume=True)
     from mlflow import MlflowClient
-    from mlflow.telemetry.utils import is_telemetry_disabled
+    from mlflow.environment_variables import MLFLOW_DISABLE_TELEMETRY
 
     client, run = MlflowClient(f"sqlite:///{tmp_path}/runs/mlflow.db"), result.metrics["mlflow_run"]
     assert [each.value for each in client.get_metric_history(run, "train.loss")] == losses(result)
@@ -198,4 +199,4 @@ def test_mlflow_gets_the_run_in_a_local_store(train, tmp_path):
         "4",
     )
     assert [each.path for each in client.list_artifacts(run)] == ["metrics.json"]
-    assert is_telemetry_disabled()
+    assert MLFLOW_DISABLE_TELEMETRY.get()
