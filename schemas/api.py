@@ -1,12 +1,12 @@
 """The bodies of afterturn's own HTTP routes."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import ChatTurn, Tools, Turn
 
 BASE = "base"
 DEFAULT_ADAPTER = "default"
@@ -37,6 +37,8 @@ Words = Annotated[
 
 
 Reward = Annotated[float, Field(ge=-1e9, le=1e9)]
+# A file's numbers are read as text.
+_RATINGS = {"1": 1, "-1": -1}
 
 
 class Body(BaseModel):
@@ -51,6 +53,10 @@ class LessonBody(Body):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
+        self._check()
+        return self
+
+    def _check(self) -> None:
         given = {name for name, value in self if value is not None}
         if given in ({"question"}, {"answer"}):
             raise ValueError("a question needs an answer" if self.question else "an answer needs a question")
@@ -62,11 +68,49 @@ class LessonBody(Body):
                 raise ValueError("messages need a user turn with an assistant turn after it")
             if any(turn.role in ("user", "assistant") and not turn.content.strip() for turn in self.messages):
                 raise ValueError("messages have an empty turn")
+
+
+def _text_as_reply(value: Any) -> Any:
+    return {"role": "assistant", "content": value} if isinstance(value, str) else value
+
+
+class JudgedBody(Body):
+    """Feedback on a reply that need not be this model's."""
+
+    reply: Annotated[ChatTurn, BeforeValidator(_text_as_reply)] | None = None
+    complete: bool = True
+    tools: Tools | None = None
+    better: Annotated[ChatTurn, BeforeValidator(_text_as_reply)] | None = None
+    rating: (
+        Annotated[Literal[1, -1], BeforeValidator(lambda value: _RATINGS.get(str(value), value))] | None
+    ) = None
+    reward: Reward | None = None
+    comment: Words | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.better and not (self.better.content.strip() or self.better.tool_calls):
+            raise ValueError("better is empty")
+        if not self.better and not (self.reply and (self.rating or self.comment or self.reward is not None)):
+            raise ValueError("feedback needs `better`, or a `reply` with a rating, a reward or a comment")
         return self
 
 
+class TaughtBody(LessonBody):
+    """With `feedback`, the messages are what came before the reply."""
+
+    messages: list[ChatTurn] | None = None  # type: ignore[assignment]
+    feedback: JudgedBody | None = None
+
+    def _check(self) -> None:
+        if self.feedback is None:
+            super()._check()
+        elif not self.messages or self.question or self.answer or self.statement:
+            raise ValueError("feedback goes with messages, and with nothing else")
+
+
 class TeachBody(Body):
-    lessons: Annotated[list[LessonBody], Field(min_length=1)]
+    lessons: Annotated[list[TaughtBody], Field(min_length=1)]
     wait: bool = False
 
 

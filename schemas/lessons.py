@@ -31,6 +31,11 @@ class ChatTurn(Turn):
     # The chat template keeps it or drops it.
     reasoning: str = ""
 
+    def in_words(self) -> str:
+        return " ".join(
+            [self.content, *(f"{call.name}({call.arguments})" for call in self.tool_calls)]
+        ).strip()
+
     def says_the_same_as(self, other: "ChatTurn") -> bool:
         return _meaning(self) == _meaning(other)
 
@@ -76,6 +81,12 @@ class Feedback(Record):
     def needs_revision(self) -> bool:
         complaint = self.comment and self.reply and not self.better and (self.score or 0) <= 0
         return bool(complaint) and not self.revision_tried
+
+    def in_words(self) -> str:
+        rating = {1: "good", -1: "bad", None: ""}[self.rating]
+        notes = (rating, "" if self.reward is None else f"reward {self.reward:g}", self.comment)
+        reply, said = self.wanted or self.reply, "; ".join(filter(None, notes))
+        return f"{reply.in_words() if reply else ''} [{said or 'better'}]"
 
 
 class Draft(Record):

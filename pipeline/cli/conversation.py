@@ -12,6 +12,8 @@ from afterturn.pipeline.client import Adapter, InvalidInput, Lesson, Reply
 HELP = """\
 Just talk: what you state is learned in the background.
 /teach QUESTION => ANSWER   teach an answer (or /teach STATEMENT, or /teach alone to be asked)
+/good, /bad [WHY]           rate the last reply
+/better TEXT                show what the last reply should have been
 /lessons [WORDS]            list what was taught, or search it
 /edit ID TEXT               change a statement or an answer (or /edit ID QUESTION => ANSWER)
 /forget ID [--purge]        forget a lesson
@@ -36,6 +38,7 @@ class Conversation:
         self._opening = [{"role": "system", "content": system}] if system else []
         self._history: list[dict[str, str]] = []
         self._options = options
+        self._last: Reply | None = None
 
     def say(self, text: str, show: bool = True) -> Reply:
         said = {"role": "user", "content": text}
@@ -55,6 +58,7 @@ class Conversation:
                 print(end="\n" * show, flush=True)
             reply = stream.result()
         self._history += [said, {"role": "assistant", "content": reply.text}]
+        self._last = reply
         self._expect(reply.lessons)
         if reply.learning_error:
             output.note(f"Nothing was learned from that: {reply.learning_error}", "yellow")
@@ -71,6 +75,12 @@ class Conversation:
         match name, rest.split():
             case "/teach", _:
                 self._teach(rest.strip(), prompt)
+            case "/good", []:
+                self._judge(rating=1)
+            case "/bad", words:
+                self._judge(rating=-1, **{"comment": rest.strip()} if words else {})
+            case "/better", words:
+                self._judge(better=rest.strip() if words else prompt("better reply: "))
             case "/lessons", words:
                 show_lessons(
                     self.adapter, search=" ".join(word for word in words if word != "--search") or None
@@ -130,6 +140,13 @@ class Conversation:
         for lesson in teaching.lessons:
             if lesson.status != "pending":
                 output.note(f"already known: {output.lesson_text(lesson)}")
+
+    def _judge(self, **judgement: Any) -> None:
+        if self._last is None:
+            raise InvalidInput("there is no reply to rate yet")
+        self._expect(self._last.feedback(**judgement).lessons)
+        if "better" in judgement and self._history:  # or the model would go on copying its own reply
+            self._history[-1]["content"] = judgement["better"]
 
     def _expect(self, lessons: list[Lesson]) -> None:
         self.learning |= {lesson.id: lesson for lesson in lessons if lesson.status == "pending"}

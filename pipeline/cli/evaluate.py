@@ -56,7 +56,7 @@ def evaluate(
     most = load_config(config, home_folder(home)).limits.lesson_characters
     layout = {"format": format, "encoding": encoding, "separator": separator, "sheet": sheet}
     columns = Columns(question, answer, statement, rephrase)
-    found = read(file, columns=columns, max_characters=most, header=not no_header, **layout)
+    found = read(file, columns=columns, max_characters=most, feedback=False, header=not no_header, **layout)
     reading.check(found, file, skip_bad, as_json, "asked")
     cases, general, notes = cases_of(found.rows), [], []
     if not no_retention:

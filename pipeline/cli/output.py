@@ -59,6 +59,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
 
 
 def lesson_text(lesson: "Draft") -> str:
+    if lesson.feedback and lesson.messages:
+        return f"{lesson.messages[-1].content} → {lesson.feedback.in_words()}"
     if lesson.question is not None:
         return f"{lesson.question} → {lesson.answer}"
     if lesson.messages is not None:

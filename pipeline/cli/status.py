@@ -67,15 +67,27 @@ def _view(status: dict[str, Any], only: str) -> "Group":
         for name, each in status["adapters"].items()
         if only in ("", name)
     ]
+    habits = [
+        [
+            name,
+            each["system"] or "(no system prompt)",
+            each["judged"],
+            f"{each['share']:.0%}" * bool(each["judged"]),
+        ]
+        for name, jobs in status["habits"].items()
+        for each in jobs
+        if only in ("", name)
+    ]
     figures: dict[str, dict[str, float]] = {}
     for key, value in sorted(status["metrics"].items()):
         name, _, label = key.partition(".")
-        if not name.startswith("actor_"):
+        if not name.startswith(("actor_", "habit_")):
             figures.setdefault(name.replace("_", " "), {})[label] = value
     parts: list[Any] = [
         Text(output.safe("\n".join(f"{key.removesuffix('_url')}: {value}" for key, value in about.items()))),
         output.table(["actor", "pid", "state", "restarts", ""], actors),
         output.table(["adapter", "version", "lessons"], adapters) if adapters else Text("No adapters yet."),
+        *([output.table(["adapter", "job", "judged", "right of late"], habits)] if habits else []),
         output.table(["latest", ""], [[name, _pairs(values)] for name, values in figures.items()]),
     ]
     return Group(*(each for part in parts for each in (part, Text())))

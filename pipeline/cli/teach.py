@@ -47,6 +47,7 @@ def teach(
         file,
         columns=Columns(question, answer, statement),
         max_characters=limits.lesson_characters,
+        feedback=True,
         format=format,
         encoding=encoding,
         separator=separator,

@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import EllipsisType
-from typing import Any
+from typing import Any, Unpack
 from urllib.parse import quote
 
 from afterturn.pipeline.client.exporting import PathLike, absolute, export_body, follow
+from afterturn.pipeline.client.feedback import Judgement, send_feedback
 from afterturn.pipeline.client.replies import Reply, ReplyStream, reply_from
 from afterturn.pipeline.client.runs import Callback, Classification, RunResult
 from afterturn.pipeline.client.subscription import Subscription
@@ -17,6 +18,7 @@ from afterturn.pipeline.client.transport import Transport
 from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.export import Exported, Imported, Progress
+from afterturn.schemas.habits import Habit
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.versions import Purged, Version
 
@@ -47,7 +49,7 @@ class Adapter:
         body = self._transport.call("POST", _CHAT, self._chat_body(messages, options))
         choice = body["choices"][0]
         return reply_from(
-            choice["message"]["content"], choice["finish_reason"], body["afterturn"], body["usage"]
+            self._transport, body, choice["message"]["content"], choice["finish_reason"], body["usage"]
         )
 
     def stream(self, messages: str | Messages, **options: Any) -> ReplyStream:
@@ -55,7 +57,7 @@ class Adapter:
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        return ReplyStream(self._transport.open("POST", _CHAT, body))
+        return ReplyStream(self._transport.open("POST", _CHAT, body), self._transport)
 
     def teach(
         self,
@@ -76,6 +78,14 @@ class Adapter:
             "POST", f"{self._route}/lessons", {"lessons": [dict(each) for each in lessons]}
         )
         return Teaching(self._transport, f"{self._route}/wait", _lessons(body))
+
+    def feedback(self, messages: Messages, **judgement: Unpack[Judgement]) -> Teaching:
+        """As `Reply.feedback`, for a conversation that ends with the reply, however old that is."""
+        return send_feedback(self._transport, {"adapter": self.name, "messages": messages, **judgement})
+
+    def habits(self) -> list[Habit]:
+        """For each job that has had feedback, the running share of its replies that were right."""
+        return [Habit(**each) for each in self._transport.call("GET", f"{self._route}/habits")["habits"]]
 
     def wait(self, timeout: float | None = None) -> None:
         """Returns once all that was taught, said or forgotten so far is served."""

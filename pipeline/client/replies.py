@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
-from afterturn.pipeline.client.transport import Stream
-from afterturn.schemas.errors import Unavailable
+from afterturn.pipeline.client.feedback import Judgement, send_feedback
+from afterturn.pipeline.client.teaching import Teaching
+from afterturn.pipeline.client.transport import Stream, Transport
+from afterturn.schemas.errors import InvalidInput, Unavailable
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.recall import Recalled
 
@@ -28,13 +30,25 @@ class Reply:
     cached_tokens: int
     # The lessons that it used, best first: {"lesson": its id, "from": "weights" or "note"}.
     recalled: list[Recalled] = field(default_factory=list)
+    id: str = field(default="", compare=False)
+
+    def feedback(self, **judgement: Unpack[Judgement]) -> Teaching:
+        """Any of `better`, `comment`, `rating` (1 or -1) and `reward`. It is durable when this returns."""
+        if "_transport" not in vars(self):
+            raise InvalidInput("this reply did not come from a pipeline: use Adapter.feedback")
+        return send_feedback(vars(self)["_transport"], {"reply": self.id, **judgement})
 
     def __str__(self) -> str:
         return self.text
 
 
-def reply_from(text: str, reason: str, about: dict[str, Any], usage: dict[str, Any]) -> Reply:
-    return Reply(
+def reply_from(
+    transport: Transport, head: dict[str, Any], text: str, reason: str, usage: dict[str, Any]
+) -> Reply:
+    """`head` is a completion, or the first chunk of one."""
+    about = head["afterturn"]
+    reply = Reply(
+        id=head["id"],
         text=text,
         finish_reason=reason,
         version=about["version"],
@@ -47,14 +61,17 @@ def reply_from(text: str, reason: str, about: dict[str, Any], usage: dict[str, A
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
         recalled=about.get("recalled", []),
     )
+    vars(reply)["_transport"] = transport  # no field, so that a reply stays plain data
+    return reply
 
 
 class ReplyStream:
     """Iterate for the pieces of text. Closing it stops the reply."""
 
-    def __init__(self, chunks: Stream) -> None:
+    def __init__(self, chunks: Stream, transport: Transport) -> None:
+        self._transport = transport
         self._chunks = chunks
-        self._about = next(chunks)["afterturn"]
+        self._head = next(chunks)
         self._pieces: list[str] = []
         self._reason = ""
         self._usage: dict[str, Any] | None = None
@@ -74,7 +91,7 @@ class ReplyStream:
             pass
         if self._usage is None:
             raise Unavailable("the reply was stopped before its end")
-        return reply_from("".join(self._pieces), self._reason, self._about, self._usage)
+        return reply_from(self._transport, self._head, "".join(self._pieces), self._reason, self._usage)
 
     def close(self) -> None:
         self._chunks.close()

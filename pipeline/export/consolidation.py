@@ -12,6 +12,7 @@ from importlib import resources
 import numpy as np
 
 from afterturn.pipeline.export.formats.model import Model
+from afterturn.pipeline.export.habits import wanted_row
 from afterturn.pipeline.language import question_topic
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.examples import anchors, expand
@@ -68,10 +69,18 @@ def anchor_pool() -> list[Example]:
 
 
 class Consolidation:
-    def __init__(self, attempt: Attempt, lessons: Sequence[Lesson], pool: Sequence[Example]) -> None:
+    def __init__(
+        self,
+        attempt: Attempt,
+        lessons: Sequence[Lesson],
+        pool: Sequence[Example],
+        manners: Sequence[Example] = (),
+    ) -> None:
+        """The rows of `manners` are trained beside the lessons, but need not come out right."""
         self._attempt = attempt
-        self._wordings = [_wordings(lesson) for lesson in lessons]
-        self._losses = np.full(len(lessons), math.inf)
+        self._checked = len(lessons)
+        self._wordings = [*map(_wordings, lessons), *([row] for row in manners)]
+        self._losses = np.full(len(self._wordings), math.inf)
         self._random = np.random.default_rng(0)
         self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
         self._chosen: list[int] = []
@@ -109,8 +118,9 @@ class Consolidation:
         )
 
     async def _count_wrong(self) -> int:
-        scores = (await self._attempt.verify(examples=[each[0] for each in self._wordings])).scores
-        self._losses[:] = [_need(score) for score in scores]
+        taught = [each[0] for each in self._wordings[: self._checked]]
+        scores = (await self._attempt.verify(examples=taught)).scores
+        self._losses[: self._checked] = [_need(score) for score in scores]
         return sum(not score.right for score in scores)
 
     def _wording(self, index: int) -> Example:
@@ -135,6 +145,8 @@ def _need(score: Score) -> float:
 
 def _wordings(lesson: Lesson) -> list[Example]:
     """As taught, then reworded. A dialogue has all its turns."""
+    if row := wanted_row(lesson):
+        return [row]
     material = expand(lesson)
     if lesson.messages:
         return material.examples

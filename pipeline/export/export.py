@@ -9,6 +9,7 @@ from afterturn.pipeline.export import consolidation, destination, limits, merged
 from afterturn.pipeline.export.formats import card, gguf_adapter, lessons_file, mlx_adapter, peft_adapter
 from afterturn.pipeline.export.formats.model import Model
 from afterturn.pipeline.export.formats.pairs import joined, pairs_of
+from afterturn.pipeline.export.habits import Manners, has_answer
 from afterturn.pipeline.export.measures import Measures
 from afterturn.pipeline.link.services import Services
 from afterturn.pipeline.training.attempt import Attempt
@@ -58,8 +59,10 @@ class Export:
         consolidated = (gated or body.shapes_consolidation) if body.consolidate is None else body.consolidate
         if consolidated and not lessons:
             raise InvalidInput(f"adapter {self._adapter} has no lessons to consolidate")
-        parts = await self._parts(served, lessons if consolidated else [])
-        measures = await asyncio.to_thread(Measures.of, lessons)
+        manners = await Manners.of(self._services.link, self._adapter, lessons)
+        answered = [each for each in lessons if has_answer(each)]
+        parts = await self._parts(served, answered if consolidated else None, manners)
+        measures = await asyncio.to_thread(Measures.of, answered)
         probed, survived = await self._write(folder, parts, measures)
         base, lost = await self._probe(Probe(exam=measures.base_exam)), measures.lost(probed)
         exported = self._about(
@@ -68,7 +71,7 @@ class Export:
             consolidated=consolidated,
             rank=parts[-1].spec.rank if parts[-1].spec.sites else None,
             lost=lost,
-            recall=1 - len(lost) / len(lessons) if lessons else None,
+            recall=1 - len(lost) / len(answered) if answered else None,
             drift=measures.drift(base, probed),
             survived=survived,
         )
@@ -76,7 +79,10 @@ class Export:
         now = await self._find(ids=[lesson.id for lesson in lessons])
         if len(now) < len(lessons) or any(lesson.status == "forgotten" for lesson in now):
             raise Conflict("a lesson was forgotten during the export, so nothing was written: export again")
-        exported = exported.model_copy(update={"notes": limits.notes(exported, body, self._model)})
+        notes = limits.notes(exported, body, self._model)
+        if manners.unstudied:
+            notes.append(f"Preferences that are only notes, and so are not in it: {manners.unstudied}.")
+        exported = exported.model_copy(update={"notes": notes})
         card.write(folder, exported, self._model)
         return exported
 
@@ -86,7 +92,9 @@ class Export:
             if self._adapter in self._services.ledger.due():
                 self._report(Progress(stage="Waiting for learning to end"))
             await self._services.ledger.settle(self._adapter, None, None)
-            served = await self._services.link.store(ListEntries(adapter=self._adapter), Entries)
+            served = await self._services.link.store(ListEntries(adapter=self._adapter, role=None), Entries)
+            entries = [entry for entry in served.entries if entry.role in ("exact", "habit")]
+            served = served.model_copy(update={"entries": entries})
             if not served.entries and not served.origin:
                 raise InvalidInput(
                     f"adapter {self._adapter} has learned nothing, so there is nothing to export"
@@ -95,28 +103,34 @@ class Export:
                 return served
             await self._services.ledger.refresh()
 
-    async def _parts(self, served: Entries, to_consolidate: Sequence[Lesson]) -> list[Weights]:
+    async def _parts(
+        self, served: Entries, to_consolidate: Sequence[Lesson] | None, manners: Manners
+    ) -> list[Weights]:
         """The whole weights of a full fine-tuning, if there is one, and then one LoRA with all the rest."""
         services, body, model = self._services, self._body, self._model
-        blocks = [each.block for each in (served.origin, *([] if to_consolidate else served.entries)) if each]
+        as_they_are = served.entries if to_consolidate is None else []
+        blocks = [each.block for each in (served.origin, *as_they_are) if each]
         parts = [
             await services.link.store(ReadBlock(adapter=self._adapter, block=each), Weights)
             for each in blocks
         ]
-        spec = (
-            consolidation.spec_for(len(to_consolidate), body, model, services.spec)
-            if to_consolidate
-            else None
-        )
+        count = 0 if to_consolidate is None else len(to_consolidate) + len(manners.rows)
+        if to_consolidate is not None and not count:
+            raise InvalidInput(
+                f"adapter {self._adapter} has had only bad ratings, which cannot be consolidated"
+            )
+        spec = consolidation.spec_for(count, body, model, services.spec) if count else None
         limits.check_fits([part.spec for part in parts] + ([spec] if spec else []), body, model)
         if spec:
-            steps = body.steps or consolidation.default_steps(len(to_consolidate))
-            pool = consolidation.anchor_pool()
+            steps = body.steps or consolidation.default_steps(count)
+            pool = manners.anchors or consolidation.anchor_pool()
             self._report(Progress(stage="Consolidating", total=steps))
             async with Attempt(
                 services.link, services.metrics, frozen_adapter(self._adapter, served), spec
             ) as attempt:
-                work = await asyncio.to_thread(consolidation.Consolidation, attempt, to_consolidate, pool)
+                work = await asyncio.to_thread(
+                    consolidation.Consolidation, attempt, to_consolidate or [], pool, manners.rows
+                )
                 await work.run(
                     steps, lambda done: self._report(Progress(stage="Consolidating", done=done, total=steps))
                 )

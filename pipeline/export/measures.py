@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from afterturn.pipeline.export.habits import wanted_row
 from afterturn.pipeline.language import question_topic
 from afterturn.pipeline.memory.grading import GENERAL_QUESTIONS, Case, cases_of, fault
 from afterturn.pipeline.readers import read
@@ -22,7 +23,7 @@ class Measures:
 
     @classmethod
     def of(cls, lessons: Sequence[Lesson]) -> "Measures":
-        examples = [expand(lesson).examples[0] for lesson in lessons]
+        examples = [wanted_row(lesson) or expand(lesson).examples[0] for lesson in lessons]
         # A general question that a lesson answers anew is meant to change.
         taught = {question_topic(example.prompt[-1].content) for example in examples}
         cases = cases_of(read(GENERAL_QUESTIONS).rows)

@@ -37,7 +37,6 @@ async def configure(request: Request, name: str) -> Response:
 @router.delete("/{name}")
 async def delete(request: Request, name: str) -> Response:
     await core_of(request).curator.delete(adapter_name(name))
-    core_of(request).replies.erase(name)
     return json_response({"deleted": name})
 
 
@@ -107,11 +106,7 @@ async def forget(request: Request, name: str, lesson: str) -> Response:
     purge = request.query_params.get("purge", "false").lower()
     if purge not in ("true", "1", "false", "0"):
         raise InvalidInput("purge must be true or false")
-    erases = purge in ("true", "1")
-    changed = await core_of(request).curator.forget(adapter_name(name), number, erases)
-    if erases:
-        core_of(request).replies.erase(name)
-    return _changed(changed)
+    return _changed(await core_of(request).curator.forget(adapter_name(name), number, purge in ("true", "1")))
 
 
 @router.get("/{name}/versions")
@@ -142,8 +137,6 @@ async def retract(request: Request, name: str) -> Response:
 @router.post("/{name}/reset")
 async def reset(request: Request, name: str) -> Response:
     body = await read(request, api.ResetBody)
-    if body.purge:
-        core_of(request).replies.erase(name)
     return _changed(await core_of(request).curator.reset(adapter_name(name), body.purge))
 
 

@@ -16,6 +16,7 @@ from afterturn.pipeline.memory.progress import Progress
 from afterturn.pipeline.memory.replies import RecentReplies
 from afterturn.pipeline.memory.turns import Turns
 from afterturn.pipeline.training.coach import Coach
+from afterturn.pipeline.training.habits.learner import Habits, habit_spec
 from afterturn.pipeline.training.runs.open_runs import Runs
 from afterturn.pipeline.training.study.studies import Studies
 from afterturn.pipeline.training.trainers import Trainers
@@ -47,13 +48,17 @@ class Core(Services):
     async def assemble(cls, briefing: Briefing, link: Link, addresses: dict[str, Any]) -> "Core":
         config, events = briefing.config, Events()
         metrics, ledger = Metrics(to_ray=bool(addresses.get("ray_metrics_port"))), Ledger(link, events)
-        spec = (await link.ask([await link.replica()], Describe(), Description)).spec
+        model = await link.ask([await link.replica()], Describe(), Description)
+        spec = model.spec
         await ledger.refresh(check_files=True)
         coach, curator = Coach(link, ledger, metrics, config, spec), Curator(link, ledger, config)
         turns = Turns(link, ledger, curator, metrics, config)
+        habits = Habits(link, ledger, metrics, config.habits, habit_spec(model, config.habits))
+        coach.learners["example"] = coach.rebuilders["habit"] = habits
         trainers = Trainers(link, ledger, metrics, spec)
         parts = (events, coach, curator, turns, trainers, Runs(link, metrics))
         replies, progress = RecentReplies(config.limits.rateable_replies), Progress(ledger, metrics)
+        curator.on_erase.append(replies.erase)
         studies = Studies(Services(briefing, spec, link, metrics, ledger))
         coach.chores.append(studies)
         return cls(briefing, spec, link, metrics, ledger, *parts, replies, progress, studies, addresses)

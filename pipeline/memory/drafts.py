@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from afterturn.pipeline import language
-from afterturn.schemas.api import LessonBody
+from afterturn.pipeline.memory.feedback import feedback_draft
+from afterturn.schemas.api import LessonBody, TaughtBody
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.lessons import Draft
+from afterturn.schemas.lessons import Draft, Feedback
 
 
 def drafts_of(lessons: Sequence[LessonBody], max_characters: int) -> list[Draft]:
@@ -21,7 +22,14 @@ def drafts_of(lessons: Sequence[LessonBody], max_characters: int) -> list[Draft]
                 f"lesson {index + 1} has {size} characters and the limit is {max_characters}: "
                 "split it, or raise limits.lesson_characters"
             )
-    return [draft for lesson in lessons for draft in _drafts(lesson)]
+    return [draft for lesson in lessons for draft in _feedback(lesson, max_characters) or _drafts(lesson)]
+
+
+def _feedback(lesson: LessonBody, max_characters: int) -> list[Draft]:
+    if not isinstance(lesson, TaughtBody) or lesson.feedback is None:
+        return []
+    given = Feedback.model_validate(dict(lesson.feedback))
+    return [feedback_draft(lesson.messages or [], given, max_characters, live=False)]
 
 
 def _drafts(lesson: LessonBody) -> list[Draft]:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from afterturn.pipeline.readers.dialogues import turns_of
+from afterturn.pipeline.readers.preferences import RATINGS, feedback_lesson, has_pair
 from afterturn.pipeline.readers.records import CellError, Entry, Layout, Problem, clean
 from afterturn.pipeline.readers.shapes import Columns, Shape, shape_for, shape_of
 from afterturn.pipeline.readers.sniffing import read_records
@@ -40,25 +41,44 @@ class Reading:
 
 
 def read(
-    source: Source, *, columns: Columns | None = None, max_characters: int = 32_000, **layout: Any
+    source: Source,
+    *,
+    columns: Columns | None = None,
+    max_characters: int = 32_000,
+    feedback: bool = False,
+    **layout: Any,
 ) -> Reading:
-    """`layout` takes the fields of `Layout`. A bad row is a problem, and a bad file an `InvalidInput`."""
+    """`layout` takes the fields of `Layout`. A bad row is a problem, and a bad file an `InvalidInput`.
+
+    With `feedback`, preference data becomes feedback, unless `columns` says what to teach.
+    """
     columns, given = columns or Columns(), Layout(**layout)
-    records = read_records(source, columns.recognise, given)
+    feedback = feedback and not (columns.question or columns.answer or columns.statement)
+    recognise = columns.recognise
+    records = read_records(
+        source, lambda names: 2 if feedback and has_pair(names) else recognise(names), given
+    )
     reading = Reading([], [], records.format, records.notes)
-    if records.columns is not None:
+    if records.columns is not None and not (feedback and has_pair(records.columns)):
         columns = columns if given.header else _by_position(columns, len(records.columns))
         try:
             shape_of(tuple(records.columns), columns)
         except InvalidInput as error:
             raise InvalidInput(f"{name_of(source)}: {error}") from None
     entries = [item for item in records.items if isinstance(item, Entry)]
-    marks, bad = iter(verdicts(entries, vars(columns).values())), []
+    marks, bad = (
+        zip(verdicts(entries, vars(columns).values()), verdicts(entries, fields=RATINGS), strict=True),
+        [],
+    )
     for item in records.items:
         try:
             if isinstance(item, Problem):
                 reading.problems.append(item)
-            elif next(marks) is False:
+                continue
+            mark, rating = next(marks)
+            if feedback and (lesson := feedback_lesson(item.fields, rating)):
+                reading.rows.append(Row(item.where, lesson))
+            elif mark is False:
                 bad.append(item)
             else:
                 reading.rows.append(_row(item, shape_for(item.fields, columns), max_characters))

@@ -16,10 +16,12 @@ _SIGNS = {
 }
 
 
-def verdicts(entries: Sequence[Entry], taught: Collection[str | None] = ()) -> list[bool | None]:
+def verdicts(
+    entries: Sequence[Entry], taught: Collection[str | None] = (), fields: Collection[str] = _FIELDS
+) -> list[bool | None]:
     """For each, whether it is marked good, or None. The fields that are `taught` are no marks."""
     found: list[bool | None] = [None] * len(entries)
-    for name in set(_FIELDS) - {each and field_name(each) for each in taught}:
+    for name in set(fields) - {each and field_name(each) for each in taught}:
         marks = {index: _mark(each.fields[name]) for index, each in enumerate(entries) if name in each.fields}
         meanings = _WORDS | _SIGNS if set(marks.values()) <= {"", *_WORDS, *_SIGNS} else _WORDS
         for index, mark in marks.items():

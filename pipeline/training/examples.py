@@ -54,7 +54,11 @@ def expand(lesson: Lesson, alone: bool = False) -> Material:
         return _expand_dialogue(lesson.id, lesson.messages)
     phrasing = language.phrase(lesson)
     cue = Cue(
-        lesson=lesson.id, questions=phrasing.questions, answer=phrasing.answer, statement=phrasing.statement
+        lesson=lesson.id,
+        questions=phrasing.questions,
+        answer=phrasing.answer,
+        statement=phrasing.statement,
+        preference=lesson.kind == "preference",
     )
     examples = _in_every_setting(phrasing.questions, phrasing.answer)
     if alone:

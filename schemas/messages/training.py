@@ -31,6 +31,8 @@ class Score(Record):
     worst: float
     # Every answer token is the argmax, so greedy decoding gives the answer.
     right: bool
+    # The mean KL from its teacher, when it is only scored.
+    divergence: float = 0.0
 
 
 class Update(Record):

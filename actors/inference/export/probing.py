@@ -9,6 +9,7 @@ from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoder, Decoding
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora, Pass
+from afterturn.actors.inference.training.rows import Rows
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.messages.weights import Exam, Probed
@@ -33,7 +34,8 @@ def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None,
 
 
 def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> Generator[None, None, bool]:
-    prompt, answer = base.template.prompt(example.prompt), base.template.answer(example.answer or "")
+    row = Rows(base.template).of(example)
+    prompt, answer = row.tokens[: row.answer_positions.start + 1], list(row.targets)
     cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
     inputs = [prompt[-1], *answer[:-1]]
     for start in range(0, len(answer), _CHUNK):

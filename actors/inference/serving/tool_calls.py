@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from afterturn.actors.inference.model.template import Template
+from afterturn.actors.inference.model.tools import definitions_of
 from afterturn.actors.inference.serving.text import Until
 from afterturn.schemas.messages.serving import ToolCall, Tools
 
@@ -16,13 +17,11 @@ CALL_START, CALL_END = "<tool_call>", "</tool_call>"
 _BARE_STARTS = ("{", "<|python_tag|>")
 # Mistral's template takes no other ids.
 _ID_CHARACTERS, _ID_LENGTH = string.ascii_letters + string.digits, 9
-# The order in which models saw a schema's keys in training.
-_FIRST_KEYS = ("type", "description", "properties", "required")
 
 
 class ToolCalls:
     def __init__(self, tools: Tools, template: Template) -> None:
-        self.definitions = [_as_trained(each) for each in orjson.loads(tools.definitions)]
+        self.definitions = definitions_of(tools)
         self.required = tools.required
         self._parallel = tools.parallel
         tokenizer = template.tokenizer
@@ -102,16 +101,6 @@ def _call(parsed: dict[str, Any]) -> ToolCall:
         raise TypeError("a call's arguments are an object")
     call_id = "".join(secrets.choice(_ID_CHARACTERS) for _ in range(_ID_LENGTH))
     return ToolCall(id=call_id, name=parsed["name"], arguments=orjson.dumps(arguments).decode())
-
-
-def _as_trained(tool: dict[str, Any]) -> dict[str, Any]:
-    """pydantic puts "type" last, which a small model has never seen. Some templates need a description."""
-    function = {"name": tool["function"]["name"], "description": ""} | tool["function"]
-    if isinstance(parameters := function.get("parameters"), dict):
-        function["parameters"] = {
-            key: parameters[key] for key in _FIRST_KEYS if key in parameters
-        } | parameters
-    return tool | {"function": function}
 
 
 def _embedded(schema: dict[str, Any], parts: dict[str, Any]) -> dict[str, str]:

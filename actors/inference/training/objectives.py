@@ -38,10 +38,14 @@ class Tally:
     scale: float = 1.0
     loss: float = 0.0
     # KL(teacher ‖ student) at temperature 1, when only scoring.
-    divergence: float = 0.0
+    divergences: dict[int, list[float]] = field(default_factory=dict)
     losses: dict[int, list[float]] = field(default_factory=dict)
     hits: dict[int, list[bool]] = field(default_factory=dict)
     probabilities: dict[int, Array] = field(default_factory=dict)
+
+    @property
+    def divergence(self) -> float:
+        return sum(map(sum, self.divergences.values()))
 
     def add(self, example: int, found: RowLosses) -> Array:
         """Returns the weighted gradient."""
@@ -52,7 +56,12 @@ class Tally:
 
     def scores(self) -> list[Score]:
         return [
-            Score(loss=float(np.mean(losses)), worst=np.max(losses), right=all(self.hits[example]))
+            Score(
+                loss=float(np.mean(losses)),
+                worst=np.max(losses),
+                right=all(self.hits[example]),
+                divergence=float(np.mean(self.divergences.get(example, 0.0))),
+            )
             for example, losses in sorted(self.losses.items())
         ]
 
@@ -161,7 +170,8 @@ class Answers:
             targets = np.searchsorted(self.shortlist.tokens, targets)
         if self.tally.gradients is None:
             if teacher_logits is not None:
-                self.tally.divergence += float(loss.distillation(teacher_logits, logits, 1.0).losses.sum())
+                own = self.tally.divergences.setdefault(span.batch.examples[span.row], [])
+                own += loss.distillation(teacher_logits, logits, 1.0).losses.tolist()
             return loss.cross_entropy(logits, targets)
         if teacher is None or teacher_logits is None:
             return loss.cross_entropy(logits, targets, self.smoothing)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import mlx.core as mx
 
 from afterturn.actors.inference.model.template import Template
-from afterturn.actors.inference.training.calls import answer_with_calls, definitions
+from afterturn.actors.inference.training.calls import answer_with_calls, prompt_with_tools
 from afterturn.schemas.details import find
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher, Turn
@@ -44,7 +44,7 @@ class Rows:
         if head is not None:
             return self._for_head(sample, head)
         template, tools = self._template, sample.tools
-        prompt = template.prompt(sample.prompt, definitions(sample)) if tools else self.prompt(sample.prompt)
+        prompt = prompt_with_tools(template, sample) if tools else self.prompt(sample.prompt)
         answer = template.answer(sample.answer or "")
         if sample.calls:
             answer = answer_with_calls(template, sample, prompt)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import orjson
 
+from afterturn.schemas.api import JudgedBody
 from afterturn.schemas.lessons import Lesson
 
 FILE = "lessons.jsonl"
@@ -15,6 +17,12 @@ def write(folder: Path, lessons: Sequence[Lesson]) -> None:
 
 
 def encode(lessons: Sequence[Lesson]) -> bytes:
-    fields = {"question", "answer", "statement", "messages"}
-    records = (lesson.model_dump(include=fields, exclude_none=True) for lesson in lessons)
-    return b"".join(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
+    return b"".join(orjson.dumps(_record(lesson), option=orjson.OPT_APPEND_NEWLINE) for lesson in lessons)
+
+
+def _record(lesson: Lesson) -> dict[str, Any]:
+    record = lesson.model_dump(include={"question", "answer", "statement", "messages"}, exclude_defaults=True)
+    if feedback := lesson.feedback:
+        given = feedback.model_copy(update={"better": feedback.wanted})
+        record["feedback"] = given.model_dump(include=set(JudgedBody.model_fields), exclude_defaults=True)
+    return record

@@ -6,6 +6,7 @@ from statistics import fmean
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
 from afterturn.schemas.lessons import Example
+from afterturn.schemas.messages.training import Score
 
 
 class HeldBack(NotLearned):
@@ -37,4 +38,8 @@ class Guard:
     async def _losses(self, attempt: Attempt) -> dict[str, float]:
         verdict = await attempt.verify(examples=[row for rows in self._groups.values() for row in rows])
         scores = iter(verdict.scores)
-        return {name: fmean(next(scores).loss for _ in rows) for name, rows in self._groups.items()}
+        return {name: fmean(_loss(row, next(scores)) for row in rows) for name, rows in self._groups.items()}
+
+
+def _loss(row: Example, score: Score) -> float:
+    return score.divergence if row.teacher else score.loss

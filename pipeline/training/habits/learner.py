@@ -85,8 +85,13 @@ class Habits:
                 )
                 return
 
-    async def rebuild(self, name: str, served: Entries, entry: Entry) -> None:
+    async def rebuild(self, name: str, stale: Entry) -> None:
         """From zero and with no guard, since what was forgotten has to go whatever that costs."""
+        query = ListEntries(adapter=name, role="habit", job=stale.job, stale=True)
+        served = await self._link.store(query, Entries)
+        if not served.entries:
+            return
+        entry = served.entries[0]
         lessons = await self._ledger.lessons(ListLessons(adapter=name, ids=entry.lessons[-_MOST_RELEARNED:]))
         async with self._attempt(name, served, None) as attempt:
             await Practice(lessons, Difficulty(), self._config).relearn(attempt)

@@ -28,7 +28,8 @@ class Practice:
         self._rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
         self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
-        self._ordinary = ordinary(system_of(lessons[-1].messages or []), are_labels([*self._good.values()]))
+        self._labels = are_labels([*self._good.values()])
+        self._ordinary = ordinary(system_of(lessons[-1].messages or []), self._labels)
         self._difficulty = difficulty
         self._config = config
         self._chance = random.Random(lessons[-1].id)
@@ -51,8 +52,11 @@ class Practice:
             if not feedback_of(new).wanted:
                 yield self._step(new.id, lr_scale * _RATING_LR_SCALE)
                 return
+            # A known label that stays wrong may be a slip of the user's, so it is not insisted on.
+            known = sum(row.answer == self._rows[new.id].answer for row in self._good.values()) > 1
+            insists = not (known and self._labels)
             for done in range(self._config.max_steps):
-                if done < _FEWEST_STEPS or not self._right:
+                if done < _FEWEST_STEPS or (insists and not self._right):
                     yield self._step(new.id, lr_scale)
 
         await self._train(attempt, course)

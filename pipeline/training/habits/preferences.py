@@ -34,11 +34,12 @@ Prompt = list[Turn]
 
 
 class PreferenceStudy:
-    def __init__(self, attempt: Attempt, preference: str, config: HabitsConfig) -> None:
+    def __init__(self, attempt: Attempt, preference: str, config: HabitsConfig, idle: bool) -> None:
         """`attempt` is untrained, so until `_train` it is the base model that writes."""
         self._attempt = attempt
         self._preference = preference
         self._config = config
+        self._idle = idle
         self._tests = _requests()[::_TEST_EVERY]
         self._prompts = [each for each in _requests() if each not in self._tests]
 
@@ -95,7 +96,11 @@ class PreferenceStudy:
             for done in range(_STEPS):
                 examples = [*chance.sample(rows, _ROWS_A_STEP), *chance.sample(held, _ORDINARY_A_STEP)]
                 rate = self._config.learning_rate * min(1.0, 0.2 + 2 * (1 - done / _STEPS))
-                yield [Step(examples=examples, shortlist=True, idle=True, update=Update(learning_rate=rate))]
+                yield [
+                    Step(
+                        examples=examples, shortlist=True, idle=self._idle, update=Update(learning_rate=rate)
+                    )
+                ]
 
         await guard.start(self._attempt)
         async for _ in train(self._attempt, course()):
@@ -109,7 +114,7 @@ class PreferenceStudy:
         sampling = Sampling(
             max_tokens=_TOKENS, temperature=0.0 if seed is None else 0.8, min_p=0.05, seed=seed
         )
-        return await self._attempt.write(Write(prompts=prompts, sampling=sampling, idle=True))
+        return await self._attempt.write(Write(prompts=prompts, sampling=sampling, idle=self._idle))
 
 
 def _row(prompt: Prompt, reply: Passage) -> Example:

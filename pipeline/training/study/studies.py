@@ -7,6 +7,8 @@ from functools import partial
 from afterturn.pipeline.link.services import Services
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
+from afterturn.pipeline.training.habits.learner import habit_spec
+from afterturn.pipeline.training.habits.preferences import PreferenceStudy
 from afterturn.pipeline.training.loop import Diverged
 from afterturn.pipeline.training.study.fact import FactStudy
 from afterturn.pipeline.training.study.material import Material, material_for
@@ -74,6 +76,9 @@ class Studies:
         name, fact = lesson.adapter, note_of(lesson)
         origin, idle = self._ledger.info(name).origin, name not in self._asked
         under = FrozenAdapter(adapter=name, origin=origin.block if origin else None)
+        if lesson.kind == "preference":
+            await self._study_preference(lesson, under, idle)
+            return
         base = partial(self._write, under, idle)
         if (key := (name, lesson.id, lesson.created)) not in self._material:
             self._material = {key: await material_for(fact, base)}
@@ -81,6 +86,13 @@ class Studies:
         spec = await self._spec(list(material.topics))
         async with Attempt(self._link, self._services.metrics, under, spec, seed=lesson.id) as attempt:
             examples = await FactStudy(fact, material, base, self._config, idle).run(attempt)
+            await attempt.commit_study(lesson.id, examples)
+
+    async def _study_preference(self, lesson: Lesson, under: FrozenAdapter, idle: bool) -> None:
+        config = self._services.briefing.config.habits
+        spec = habit_spec(await self._link.ask([await self._link.replica()], Describe(), Description), config)
+        async with Attempt(self._link, self._services.metrics, under, spec, seed=lesson.id) as attempt:
+            examples = await PreferenceStudy(attempt, note_of(lesson), config, idle).run()
             await attempt.commit_study(lesson.id, examples)
 
     async def _write(self, under: FrozenAdapter, idle: bool, request: Write) -> list[Passage]:

@@ -1,0 +1,74 @@
+"""How habits.py asks, and the figures that it keeps from one run to the next."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from afterturn.pipeline import Adapter, Pipeline, Reply
+from afterturn.pipeline.evaluation import Case
+
+Messages = list[dict[str, str]]
+# Every reply is from the weights alone, and teaches nothing by itself.
+WEIGHTS: dict[str, Any] = {"learn": False, "notes": False}
+_THREADS = 12
+
+
+def chat(system: str | None, text: str, shown: Sequence[tuple[str, str]] = ()) -> Messages:
+    turns = [turn for pair in shown for turn in zip(("user", "assistant"), pair, strict=True)]
+    turns = [*([("system", system)] if system else []), *turns, ("user", text)]
+    return [{"role": role, "content": content} for role, content in turns]
+
+
+def replies(adapter: Adapter, prompts: Sequence[Messages], max_tokens: int) -> list[Reply]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(lambda each: adapter.chat(each, max_tokens=max_tokens, **WEIGHTS), prompts))
+
+
+class Bench:
+    def __init__(self, pipeline: Pipeline, args: Namespace) -> None:
+        self.pipeline = pipeline
+        self.args = args
+        self.base = pipeline.adapter("base")
+        self._file: Path | None = args.results
+        self._kept = json.loads(self._file.read_text()) if self._file and self._file.exists() else {}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._kept
+
+    def texts(self, key: str) -> list[str]:
+        return [text for _, text in self._kept[key]]
+
+    def once(self, key: str, measure: Callable[[], Any]) -> Any:
+        """With `--results` and `--home`, a run that was stopped goes on where it was."""
+        if key not in self._kept:
+            self._kept[key] = measure()
+            if self._file:
+                self._file.write_text(json.dumps(self._kept, indent=1))
+        return self._kept[key]
+
+    def marks(
+        self, key: str, adapter: Adapter, prompts: Sequence[Messages], tokens: int, check: Callable[..., bool]
+    ) -> list[bool]:
+        """`check` takes a prompt's index and its reply."""
+
+        def measure() -> list[tuple[bool, str]]:
+            return [(check(at, each), each.text) for at, each in enumerate(replies(adapter, prompts, tokens))]
+
+        return [right for right, _ in self.once(key, measure)]
+
+    def answers(self, key: str, adapter: Adapter, cases: Sequence[Case], system: str | None) -> list[bool]:
+        def holds_the_answer(at: int, reply: Reply) -> bool:
+            return cases[at].answer.casefold() in reply.text.casefold()
+
+        return self.marks(key, adapter, [chat(system, case.question) for case in cases], 32, holds_the_answer)
+
+    def world_kept(self, key: str, adapter: Adapter, system: str | None) -> list[bool]:
+        """Asked under the job's own system prompt, so that its habit is on."""
+        lines = (self.args.data / "facts/world_facts.jsonl").read_text().splitlines()[: self.args.world]
+        cases = [Case(each["question"], each["answer"]) for each in map(json.loads, lines)]
+        knows = self.answers(f"world/{system}", self.base, cases, system)
+        known = [case for case, right in zip(cases, knows, strict=True) if right]
+        return self.answers(f"{key}/world", adapter, known, system)

@@ -1,0 +1,223 @@
+"""Does feedback carry over to new cases? One turn at a time, from the weights alone.
+
+python benchmarks/habits.py DATA [--seeds 0 1 2] [--results FILE --home FOLDER]
+python benchmarks/habit_curves.py FILE docs/habits.png
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
+
+import habit_cases as cases
+import numpy as np
+from common import LARGER, Report, launched, parser, zsre
+from habit_bench import WEIGHTS, Bench, chat
+from speed import peer, tokenized
+
+from afterturn.pipeline import Adapter, LessonFailed
+from afterturn.schemas.config import Config
+
+# A figure's name, its value for one seed, and its target.
+Figures = Iterator[tuple[str, list[bool] | float, str]]
+_LABEL_TOKENS, _REPLY_TOKENS, _RATED_TOKENS = 16, 48, 16
+
+
+def _correct(adapter: Adapter, job: cases.Labels, first: int, last: int) -> list[float]:
+    """The seconds from each correction until it is served."""
+    done = {each.messages[-1].content for each in adapter.lessons() if each.feedback and each.messages}
+    seconds = []
+    for text, label in (each for each in job.stream[first:last] if each[0] not in done):
+        reply = adapter.chat(chat(job.system, text), max_tokens=_LABEL_TOKENS, **WEIGHTS)
+        start = time.perf_counter()
+        with suppress(LessonFailed):  # held back, which is counted later
+            reply.feedback(better=label).result()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def _labelled(bench: Bench, key: str, adapter: Adapter, job: cases.Labels, shown: int = 0) -> list[bool]:
+    """With `shown`, each prompt has the four nearest of so many corrections, the nearest last."""
+    examples = [[] for _ in job.tests]
+    if shown and key not in bench:
+        from afterturn.actors.inference.recall import Encoder
+
+        encode = Encoder(Config().encoder).encode
+        cosines = encode([text for text, _ in job.tests]) @ encode([text for text, _ in job.stream[:shown]]).T
+        examples = [[job.stream[at] for at in np.argsort(row)[-4:]] for row in cosines]
+    prompts = [chat(job.system, text, own) for (text, _), own in zip(job.tests, examples, strict=True)]
+    return bench.marks(key, adapter, prompts, _LABEL_TOKENS, lambda at, reply: reply.text == job.tests[at][1])
+
+
+def _labels(bench: Bench, name: str, job: cases.Labels, targets: dict[int, str]) -> Figures:
+    adapter, title, done = bench.pipeline.adapter(name), name.rpartition("-")[0], 0
+    yield f"{title}: base model", _labelled(bench, f"{name}/base/0", bench.base, job), ""
+    for count, target in targets.items():
+        bench.once(f"{name}/seconds/{count}", partial(_correct, adapter, job, done, done := count))
+        yield f"{title}: after {count}", _labelled(bench, f"{name}/habit/{count}", adapter, job), target
+    yield f"{title}: updates held back", len(adapter.lessons("failed")), ""
+    yield f"{title}: world facts kept", bench.world_kept(name, adapter, job.system), ">= 90%"
+    for count in (count for count, target in targets.items() if target):
+        prompted = _labelled(bench, f"{name}/prompted/{count}", bench.base, job, count)
+        yield f"{title}: prompted with 4 of {count}", prompted, ""
+
+
+def banking(bench: Bench, seed: int) -> Figures:
+    job = cases.banking(bench.args.data, seed, 64, bench.args.tests)
+    yield from _labels(
+        bench, f"banking-{seed}", job, {16: "", 32: ">= 70%", 64: ">= 85%, and above prompted"}
+    )
+
+
+def clinc(bench: Bench, seed: int) -> Figures:
+    job = cases.clinc(bench.args.data, seed, 200, bench.args.tests)
+    yield from _labels(bench, f"clinc-{seed}", job, {50: "", 100: "", 200: ">= 85%"})
+
+
+def together(bench: Bench, seed: int) -> Figures:
+    """A copy of the adapter that has the CLINC habit is taught the facts, and then the Banking77 job."""
+    args, key = bench.args, f"together-{seed}"
+    tickets, intents = (
+        cases.banking(args.data, seed, 64, args.tests),
+        cases.clinc(args.data, seed, 200, args.tests),
+    )
+    facts, adapter = zsre(args.data)[20 * seed :][:20], bench.pipeline.adapter(key)
+
+    def prepare() -> None:
+        _correct(alone := bench.pipeline.adapter(f"clinc-{seed}"), intents, 0, 200)
+        if not adapter.lessons():
+            alone.copy(key)
+        adapter.teach_many({"question": each.question, "answer": each.answer} for each in facts).result()
+
+    bench.once(f"{key}/prepared", prepare)
+    yield "together: facts before the second job", bench.answers(f"{key}/before", adapter, facts, None), ""
+    bench.once(f"{key}/seconds", partial(_correct, adapter, tickets, 0, 64))
+    for name, job in {"banking": tickets, "clinc": intents}.items():
+        yield f"together: {name}", _labelled(bench, f"{key}/{name}", adapter, job), "within 5 points of alone"
+    yield "together: facts after it", bench.answers(f"{key}/after", adapter, facts, None), "unchanged"
+    in_job = bench.answers(f"{key}/in job", adapter, facts, tickets.system)
+    yield "together: facts, asked in that job", in_job, "unchanged"
+
+
+def _obeyed(bench: Bench, key: str, adapter: Adapter, seed: int, check: cases.Check, **prompt) -> list[bool]:
+    texts = cases.new_prompts(bench.args.data, seed, bench.args.prompts)
+    prompts = [chat(prompt.get("system"), text, prompt.get("shown", ())) for text in texts]
+    return bench.marks(key, adapter, prompts, _REPLY_TOKENS, lambda _, reply: check(reply.text.strip()))
+
+
+def manners(bench: Bench, seed: int) -> Figures:
+    shown = [cases.SHOWN[at] for at in np.random.default_rng(seed).permutation(len(cases.SHOWN))]
+    for number, (name, (styled, check)) in enumerate(cases.MANNERS.items()):
+        adapter = bench.pipeline.adapter(key := f"manner{number}-{seed}")
+        for question, answer in shown[len(adapter.lessons()) :]:
+            with suppress(LessonFailed):
+                adapter.chat(question, max_tokens=4, **WEIGHTS).feedback(better=styled(answer)).result()
+        yield f"manner, {name}", _obeyed(bench, f"{key}/habit", adapter, seed, check), ">= 80%"
+        yield f"manner, {name}: world facts kept", bench.world_kept(key, adapter, None), ">= 90%"
+        if not bench.args.no_peers:
+            four = [(question, styled(answer)) for question, answer in shown[:4]]
+            prompted = _obeyed(bench, f"{key}/prompted", bench.base, seed, check, shown=four)
+            yield f"manner, {name}: prompted with 4", prompted, ""
+        _obeyed(bench, f"plain-{seed}", bench.base, seed, check)
+        yield (
+            f"manner, {name}: base model",
+            [check(text.strip()) for text in bench.texts(f"plain-{seed}")],
+            "",
+        )
+
+
+def preferences(bench: Bench, seed: int) -> Figures:
+    for number, (name, (said, check)) in enumerate(cases.PREFERENCES.items()):
+        adapter, name = bench.pipeline.adapter(key := f"preference{number}-{seed}"), name.partition(":")[2]
+
+        def say(adapter: Adapter = adapter, said: str = said) -> list[bool]:
+            adapter.chat(said, max_tokens=4)
+            adapter.wait()
+            adapter.study(wait=True)
+            return [any(each.studied and each.kind == "preference" for each in adapter.lessons())]
+
+        yield f"preference, {name}: studied", (studied := bench.once(f"{key}/studied", say)), ""
+        told = _obeyed(bench, f"{key}/prompted", bench.base, seed, check, system=said)
+        yield f"preference, {name}: in the system prompt", told, ""
+        yield f"preference, {name}", _obeyed(bench, f"{key}/habit", adapter, seed, check), ">= the line above"
+        if all(studied):
+            yield f"preference, {name}: world facts kept", bench.world_kept(key, adapter, None), ">= 90%"
+
+
+def ratings(bench: Bench, seed: int) -> Figures:
+    adapter, total = bench.pipeline.adapter(key := f"ratings-{seed}"), bench.args.ratings
+    texts = cases.questions(bench.args.data, seed, 200 + bench.args.tests)
+    prompts = [chat(cases.RULE_SYSTEM, text) for text in texts]
+
+    def rate(last: int) -> None:
+        for number in range(len(adapter.lessons()), last):
+            options = {"max_tokens": _RATED_TOKENS, "temperature": 1.0, "seed": 1000 * seed + number}
+            reply = adapter.chat(prompts[number], **options, **WEIGHTS)
+            with suppress(LessonFailed):
+                reply.feedback(
+                    rating=1 if cases.follows_rule(reply.text, reply.finish_reason) else -1
+                ).result()
+
+    def followed(name: str, by: Adapter) -> list[bool]:
+        def check(_: int, reply) -> bool:
+            return cases.follows_rule(reply.text, reply.finish_reason)
+
+        return bench.marks(f"{key}/{name}", by, prompts[200:], _RATED_TOKENS, check)
+
+    yield "ratings: base model", followed("base/0", bench.base), ""
+    for count in (total // 4, total // 2, total):
+        bench.once(f"{key}/rated/{count}", partial(rate, count))
+        yield (
+            f"ratings: after {count}",
+            followed(f"habit/{count}", adapter),
+            "30 points more" * (count == total),
+        )
+    yield "ratings: updates held back", len(adapter.lessons("failed")), ""
+    yield "ratings: world facts kept", bench.world_kept(key, adapter, cases.RULE_SYSTEM), ">= 90%"
+
+
+def latency(bench: Bench, seed: int) -> Figures:
+    """Corrections 17 to 24 of a job, against one PEFT step on a single such ticket."""
+    job, adapter = cases.banking(bench.args.data, seed, 64, 0), bench.pipeline.adapter(f"latency-{seed}")
+    adapter.reset(purge=True)
+    ours = median(_correct(adapter, job, 0, 24)[16:])
+    text, label = sorted(job.stream[16:24], key=lambda each: len(each[0]))[4]
+    prompt, answer = tokenized(bench.args.model, chat(job.system, text), label)
+    theirs = peer("peft_step", model=bench.args.model, tokens=prompt + answer, answer=len(answer))["step"]
+    yield "one correction, seconds", ours, ""
+    yield "one PEFT step, seconds", theirs, ""
+    yield "one correction, in PEFT steps", ours / theirs, "<= 2"
+
+
+PARTS = {each.__name__: each for each in (banking, clinc, together, manners, preferences, ratings, latency)}
+
+if __name__ == "__main__":
+    options = parser(__doc__, PARTS, LARGER)
+    options.add_argument("data", type=Path)
+    options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="from 100 up are for tuning")
+    options.add_argument("--tests", type=int, default=160, help="new cases for labels and ratings")
+    options.add_argument("--prompts", type=int, default=40, help="new prompts for manners and preferences")
+    options.add_argument("--world", type=int, default=117, help="world facts")
+    options.add_argument("--ratings", type=int, default=200, choices=range(4, 201), metavar="N")
+    options.add_argument(
+        "--no-peers", action="store_true", help="leave out the prompted model of each manner"
+    )
+    options.add_argument("--results", type=Path, help="keep every reply and figure here")
+    arguments = options.parse_args()
+    report = Report(arguments)
+    with launched(arguments) as running:
+        bench = Bench(running, arguments)
+        for part in arguments.only:
+            found = defaultdict(list)
+            for seed in arguments.seeds:
+                for name, value, target in PARTS[part](bench, seed):
+                    found[name].append(value)
+                    if seed == arguments.seeds[-1] and isinstance(value, list):
+                        marks = [mark for each in found[name] for mark in each]
+                        report.count(name, sum(marks), len(marks), target)
+                    elif seed == arguments.seeds[-1]:
+                        report.add(name, fmean(found[name]), target)
+    report.finish()
