@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from afterturn.pipeline.export import merged
 from afterturn.pipeline.export.formats import gguf_adapter
 from afterturn.pipeline.export.formats.model import Model
 from afterturn.schemas.errors import AfterturnError, InvalidInput
@@ -25,6 +26,8 @@ def check_fits(specs: Sequence[LoraSpec], body: ExportBody, model: Model) -> Non
         gguf_adapter.check(sites, model)
     if body.format != "mlx":
         model.check_stored_whole(sites, body.format)
+    if body.format == "merged" and body.dtype != "quantized":
+        merged.check_layout(model)
     if body.dtype == "quantized" and not model.is_quantized:
         raise InvalidInput(f"{model.name} is not quantized, so there is nothing to quantize again")
 

@@ -25,6 +25,15 @@ def stored_names(parts: Sequence[Weights], model: Model) -> dict[str, str]:
     return {name: model.stored[plain_name(name)][0] for name in names}
 
 
+def check_layout(model: Model) -> None:
+    """Of MLX's own layouts, merging can undo only Qwen3.5's."""
+    if (tensor := model.mlx_only_tensor) and model.architecture != "qwen3_5":
+        raise InvalidInput(
+            f"{model.name} has {tensor} in MLX's layout, so only mlx-lm could read it merged. "
+            "Export it as mlx, or relearn on the original model"
+        )
+
+
 async def merge(request: Merge) -> Merged:
     pipe = asyncio.subprocess.PIPE
     child = await asyncio.create_subprocess_exec(

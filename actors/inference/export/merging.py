@@ -1,8 +1,9 @@
-"""Adds weights into a copy of a checkpoint, a shard at a time, so its names and layout stay as they are."""
+"""Adds weights into a copy of a checkpoint, a shard at a time, so that its names and layout stay."""
 
 import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import orjson
 from mlx.utils import tree_flatten
 from mlx_lm.utils import load_model
 
+from afterturn.actors.inference.export.layout import as_transformers
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.weights import Merge
@@ -35,10 +37,14 @@ class Merger:
     def write(self) -> float:
         """Returns how much of the change survived: the written change, projected on the intended one."""
         where, size = dict[str, str](), 0
+        converts = self._request.dtype != "quantized" and self._is_mlx_qwen3_5()
         for path in self._shards():
             stored = self._everything()
             merged = dict(tensor for name in _load(path) for tensor in self._tensors(name, stored))
-            mx.save_safetensors(str(self._target / path.name), merged, metadata={"format": self._layout()})
+            if converts:
+                merged = dict(starmap(as_transformers, merged.items()))
+            metadata = {"format": "pt" if converts else self._layout()}
+            mx.save_safetensors(str(self._target / path.name), merged, metadata=metadata)
             where |= dict.fromkeys(merged, path.name)
             size += sum(value.nbytes for value in merged.values())
         for path in self._source.iterdir():
@@ -106,6 +112,12 @@ class Merger:
             if dtype not in ("auto", "quantized"):
                 section |= {key: dtype for key in ("dtype", "torch_dtype") if key in section}
         self._write_json("config.json", config)
+
+    def _is_mlx_qwen3_5(self) -> bool:
+        kernels = (value for name, value in self._everything().items() if name.endswith("conv1d.weight"))
+        return getattr(self._model, "model_type", "") == "qwen3_5" and any(
+            each.shape[-1] == 1 for each in kernels
+        )
 
     def _layout(self) -> str:
         return str(mx.load(str(self._shards()[0]), return_metadata=True)[1].get("format", "pt"))  # type: ignore

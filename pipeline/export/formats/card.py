@@ -37,6 +37,8 @@ def write(folder: Path, exported: Exported, model: Model) -> None:
         **exported.figures(),
     }
     usage = _USAGE[exported.format].format(base=model.name)
+    if exported.format == "peft" and "text_config" in model.config:  # its keys are the whole model's
+        usage = usage.replace("AutoModelForCausalLM", "AutoModelForImageTextToText")
     lines = [
         "---",
         *(f"{key}: {orjson.dumps(value).decode()}" for key, value in header.items()),

@@ -65,6 +65,18 @@ class Model:
     def is_quantized(self) -> bool:
         return any(name.endswith(".scales") for name in self.stored)
 
+    @property
+    def mlx_only_tensor(self) -> str | None:
+        """One that MLX's converter has rearranged: stacked experts, or a convolution."""
+        for name, shape in self.stored.values():
+            if (
+                name.endswith(".weight")
+                and len(shape) == 3
+                and ("conv" not in name or shape[2] == 1 < shape[1])
+            ):
+                return name
+        return None
+
     def check_stored_whole(self, sites: Sequence[Site], format: str) -> None:
         """mlx-lm splits, joins or transposes the weights of some architectures as it loads them."""
         for site in sites:

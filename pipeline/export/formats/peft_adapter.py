@@ -63,11 +63,17 @@ def read(config: Path, tensors: Path, model: Model) -> list[Pair]:
     _refuse_variants(files.read_json(config))
     settings, pairs = files.read_settings(config, _Settings), []
     stored = {name.removeprefix(_PREFIX): tensor for name, tensor in files.read_tensors(tensors).items()}
+    # An adapter may have been made for the text model alone.
+    whole = any("language_model." in name for name in stored)
+
+    def path(site: Site) -> str:
+        return _module(site, model) if whole else plain_name(site.name)
+
     try:
-        targeted = [site for site in model.sites if settings.targets(_module(site, model), site.layer)]
+        targeted = [site for site in model.sites if settings.targets(path(site), site.layer)]
         for site, (a, b) in by_site(stored, _ENDINGS, targeted, model).items():
-            rank = _patterned(_module(site, model), settings.rank_pattern, settings.r)
-            alpha = _patterned(_module(site, model), settings.alpha_pattern, settings.lora_alpha)
+            rank = _patterned(path(site), settings.rank_pattern, settings.r)
+            alpha = _patterned(path(site), settings.alpha_pattern, settings.lora_alpha)
             pairs.append(
                 checked(site, a, b, rank, alpha / (math.sqrt(rank) if settings.use_rslora else rank))
             )
@@ -100,8 +106,8 @@ def write(folder: Path, weights: Weights, model: Model) -> None:
 
 
 def _module(site: Site, model: Model) -> str:
-    """Its path in the model that `AutoModelForCausalLM` builds, which for Qwen3.5 has only the text."""
-    if "text_config" in model.config and not model.architecture.startswith("qwen3_5"):
+    """Its path in the whole model. vLLM would load the text model's own paths, and ignore them."""
+    if "text_config" in model.config:
         return plain_name(site.name).replace("model.", "model.language_model.", 1)
     return plain_name(site.name)
 

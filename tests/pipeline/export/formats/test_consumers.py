@@ -66,7 +66,7 @@ def test_peft_gives_our_logits(kind, choice, peft, tiny_model, tmp_path):
 @pytest.mark.parametrize(("kind", "nested"), [("qwen3_5", "qwen3_5"), ("gemma3", "gemma3"), ("gemma4", None)])
 def test_peft_finds_every_tensor_in_other_architectures(kind, nested, peft, tiny_model, tmp_path):
     """Published checkpoints of the first two nest the text model beside a vision tower."""
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
     model = described(tiny_model(kind))
     config = dict(model.config)
@@ -87,12 +87,14 @@ def test_peft_finds_every_tensor_in_other_architectures(kind, nested, peft, tiny
     lora = random_lora([site for site in model.sites if not site.name.endswith(("k_proj", "v_proj"))])
     peft_adapter.write(tmp_path, lora, model)
     built = AutoConfig.from_pretrained(tmp_path)
-    built = AutoModelForCausalLM.from_config(built.text_config if kind == "qwen3_5" else built)
+    built = (AutoModelForImageTextToText if nested else AutoModelForCausalLM).from_config(built)
     loaded = peft.get_peft_model_state_dict(
         peft.PeftModel.from_pretrained(built, tmp_path), save_embedding_layers=False
     )
     written = read_tensors(tmp_path / peft_adapter.TENSORS)
     assert loaded.keys() == written.keys()
+    # vLLM finds a nested model's modules only under this prefix.
+    assert all(name.startswith("base_model.model.model.language_model.") == bool(nested) for name in written)
     assert all(np.array_equal(loaded[name], tensor) for name, tensor in written.items())
 
 
