@@ -2,14 +2,19 @@
 
 import hashlib
 import os
+import re
 from fnmatch import fnmatch
 from pathlib import Path
+
+import orjson
 
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.versions import ModelIdentity
 
 _FILES = ["*.json", "model*.safetensors", "tokenizer.model", "*.tiktoken", "*.txt", "*.jinja"]
 _SAMPLES, _SAMPLE_BYTES = 64, 16_384
+_INDEX = "model.safetensors.index.json"
+_SHARD = re.compile(r"(model.*-)(\d+)(-of-(\d+)\.safetensors)")
 
 
 def locate(name: str) -> Path:
@@ -18,6 +23,8 @@ def locate(name: str) -> Path:
     if folder.is_dir():
         if not _is_complete(folder):
             raise InvalidInput(f"{name} is not a model folder: it needs config.json and model*.safetensors")
+        if missing := _missing_shards(folder):
+            raise InvalidInput(f"the model in {name} is incomplete: it lacks {missing[0]}")
         return folder.resolve()
     if name.startswith(("/", ".", "~")) or folder.exists():
         raise InvalidInput(f"model not found: there is no folder {name}")
@@ -55,10 +62,21 @@ def _from_hub(name: str) -> Path:
             return Path(cached).parent
         return _download(name)
     except Exception as error:  # the hub client raises its own, httpx's and the system's errors
-        reason = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
-        raise InvalidInput(
-            f"model not found: {name} is no folder and cannot be had from the Hugging Face hub ({reason})"
-        ) from error
+        raise InvalidInput(_why_not(name, error)) from error
+
+
+def _why_not(name: str, error: Exception) -> str:
+    """The first line of the hub's own error has only a status and a request's id."""
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+
+    log_in = "log in with `hf auth login`, or set HF_TOKEN"
+    if any(isinstance(each, GatedRepoError) for each in (error, error.__cause__)):
+        return f"model {name} is gated: accept its terms at https://huggingface.co/{name}, and then {log_in}"
+    if isinstance(error, RepositoryNotFoundError):
+        reason = f"it has no such model; for a private one, {log_in}"
+    else:
+        reason = " ".join(str(error).split())[:400] or type(error).__name__
+    return f"model not found: {name} is no folder and cannot be had from the Hugging Face hub ({reason})"
 
 
 def _download(name: str) -> Path:
@@ -77,8 +95,21 @@ def _download(name: str) -> Path:
 
 def _is_downloaded(folder: Path) -> bool:
     """An interrupted download leaves some files and not others."""
-    shards = sorted(folder.glob("model-*-of-*.safetensors"))
-    has_all_shards = not shards or len(shards) == int(shards[0].stem.rsplit("-", 1)[1])
     has_vocabulary = any(folder.glob("tokenizer.*")) or any(folder.glob("*.tiktoken"))
     has_tokenizer = has_vocabulary and (folder / "tokenizer_config.json").is_file()
-    return _is_complete(folder) and has_all_shards and has_tokenizer
+    return _is_complete(folder) and has_tokenizer and not _missing_shards(folder)
+
+
+def _missing_shards(folder: Path) -> list[str]:
+    """By the index, or by their numbers if there is none or a conversion has left it stale."""
+    present = {path.name for path in folder.glob("*.safetensors")}
+    wanted = {
+        f"{found[1]}{number:0{len(found[2])}}{found[3]}"
+        for found in filter(None, map(_SHARD.fullmatch, present))
+        for number in range(1, int(found[4]) + 1)
+    }
+    try:
+        listed = set(orjson.loads((folder / _INDEX).read_bytes())["weight_map"].values())
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        listed = set()
+    return sorted((listed if listed & present else wanted) - present)
