@@ -31,7 +31,8 @@ class Slots:
         return len(self._slots)
 
     def write(self, values: Array, holders: set[str]) -> Slot:
-        path = next((path for path in self._free() if self._slots[path].values.size == values.size), None)
+        fitting = (path for path in self._free() if self._slots[path].values.size == values.size)
+        path = next((path for path in fitting if Path(path).exists()), None)  # the system clears old files
         if path is None:
             path = str(self._folder / f"{secrets.token_hex(6)}{_SUFFIX}")
             self._slots[path] = _Held(memory.create(Path(path), values.size))

@@ -11,7 +11,9 @@ Home = Annotated[
 ]
 Model = Annotated[
     str | None,
-    Option(metavar="NAME", help="A hub name or a folder. Default: the home's, or SmolLM2-360M-Instruct."),
+    Option(
+        metavar="NAME", help="A hub name or a folder. Default: the home's, or one that suits the machine."
+    ),
 ]
 ConfigFile = Annotated[
     str | None, Option("--config", metavar="FILE", help="A TOML file, or a profile's name.")

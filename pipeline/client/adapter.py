@@ -48,9 +48,8 @@ class Adapter:
         """Keeps no history. The options are those of the chat route, such as `learn` and `max_tokens`."""
         body = self._transport.call("POST", _CHAT, self._chat_body(messages, options))
         choice = body["choices"][0]
-        return reply_from(
-            self._transport, body, choice["message"]["content"], choice["finish_reason"], body["usage"]
-        )
+        text, reasoning = choice["message"]["content"], choice["message"].get("reasoning_content", "")
+        return reply_from(self._transport, body, text, choice["finish_reason"], body["usage"], reasoning)
 
     def stream(self, messages: str | Messages, **options: Any) -> ReplyStream:
         body = self._chat_body(messages, options) | {

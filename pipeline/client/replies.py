@@ -31,6 +31,8 @@ class Reply:
     # The lessons that it used, best first: {"lesson": its id, "from": "weights" or "note"}.
     recalled: list[Recalled] = field(default_factory=list)
     id: str = field(default="", compare=False)
+    # What the model thought first, if it was asked to.
+    reasoning: str = ""
 
     def feedback(self, **judgement: Unpack[Judgement]) -> Teaching:
         """Any of `better`, `comment`, `rating` (1 or -1) and `reward`. It is durable when this returns."""
@@ -43,7 +45,7 @@ class Reply:
 
 
 def reply_from(
-    transport: Transport, head: dict[str, Any], text: str, reason: str, usage: dict[str, Any]
+    transport: Transport, head: dict[str, Any], text: str, reason: str, usage: dict[str, Any], reasoning: str
 ) -> Reply:
     """`head` is a completion, or the first chunk of one."""
     about = head["afterturn"]
@@ -60,6 +62,7 @@ def reply_from(
         completion_tokens=usage["completion_tokens"],
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
         recalled=about.get("recalled", []),
+        reasoning=reasoning,
     )
     vars(reply)["_transport"] = transport  # no field, so that a reply stays plain data
     return reply
@@ -73,7 +76,7 @@ class ReplyStream:
         self._chunks = chunks
         self._head = next(chunks)
         self._pieces: list[str] = []
-        self._reason = ""
+        self._reason = self._reasoning = ""
         self._usage: dict[str, Any] | None = None
 
     def __iter__(self) -> Iterator[str]:
@@ -81,6 +84,7 @@ class ReplyStream:
             self._usage = chunk.get("usage")
             for choice in chunk["choices"]:
                 self._reason = choice["finish_reason"] or self._reason
+                self._reasoning += choice["delta"].get("reasoning_content", "")
                 if piece := choice["delta"].get("content"):
                     self._pieces.append(piece)
                     yield piece
@@ -91,7 +95,9 @@ class ReplyStream:
             pass
         if self._usage is None:
             raise Unavailable("the reply was stopped before its end")
-        return reply_from(self._transport, self._head, "".join(self._pieces), self._reason, self._usage)
+        return reply_from(
+            self._transport, self._head, "".join(self._pieces), self._reason, self._usage, self._reasoning
+        )
 
     def close(self) -> None:
         self._chunks.close()

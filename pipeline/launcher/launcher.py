@@ -21,14 +21,15 @@ from afterturn.pipeline.gateway import guard, listening
 from afterturn.pipeline.gateway.core import Core
 from afterturn.pipeline.launcher.cluster import Cluster
 from afterturn.pipeline.launcher.crew import Crew, actor_names
+from afterturn.pipeline.launcher.default_model import default_model
 from afterturn.pipeline.launcher.home_label import stored_model
 from afterturn.pipeline.launcher.home_lock import HomeLock
 from afterturn.pipeline.launcher.options import Options
+from afterturn.pipeline.launcher.upkeep import Upkeep
 from afterturn.pipeline.link.folders import runtime_folder
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.briefing import Briefing
-from afterturn.schemas.config import DEFAULT_MODEL
 from afterturn.schemas.home import refuse_other_model
 from afterturn.schemas.messages.control import LAUNCHER, Peer
 from afterturn.schemas.versions import ModelIdentity
@@ -80,6 +81,8 @@ class Launcher:
 
         self._progress("Starting Ray")
         cluster = cleanup.enter_context(Cluster.open(options.ray_address, dashboard=options.dashboard))
+        ray_folders = [cluster.token_path.parent] if cluster.embedded and cluster.token_path else []
+        self._upkeep = Upkeep([folder.path, *ray_folders])
         node, host = cluster.this_node()
         placed = options.config.cluster
         may_be_remote = not cluster.embedded and (placed.inference_replicas > 1 or placed.inference_resources)
@@ -117,8 +120,12 @@ class Launcher:
     def _find_models(self) -> ModelIdentity:
         options, home = self._options, Path(self._options.home)
         stored = stored_model(home)
-        name = options.model or options.config.model or (stored.name if stored else DEFAULT_MODEL)
-        self._progress(f"Finding {name}")
+        name = options.model or options.config.model or (stored and stored.name)
+        if name:
+            self._progress(f"Finding {name}")
+        else:
+            name = (choice := default_model()).name
+            self._progress(f"Finding {choice}")
         model = hub.identify(name, hub.locate(name))
         if not options.relearn:
             refuse_other_model(home, stored, model)
@@ -164,6 +171,7 @@ class Launcher:
                 while True:
                     await asyncio.sleep(2)
                     core.measure()
+                    self._upkeep.run()
             finally:
                 for task in (coaching, supervising):
                     task.cancel()

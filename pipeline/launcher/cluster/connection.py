@@ -7,6 +7,7 @@ last to close ends it. Importing this module does not import Ray.
 import contextlib
 import logging
 import os
+import resource
 import socket
 import threading
 from dataclasses import dataclass, field
@@ -17,6 +18,9 @@ from afterturn.pipeline.launcher.cluster import driver
 from afterturn.pipeline.launcher.cluster.embedded import QUIET, ClusterError, EmbeddedRay
 
 log = logging.getLogger(__name__)
+
+# macOS refuses more than a maximum of its own, which the hard limit does not show.
+_FILE_LIMITS = (65_536, 10_240, 4096)
 
 
 @dataclass
@@ -54,6 +58,7 @@ class Cluster:
         global _shared
         with _lock:
             if _shared is None:
+                _raise_file_limit()
                 if driver.is_connected():
                     _shared = _join()
                 else:
@@ -91,6 +96,18 @@ class Cluster:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _raise_file_limit() -> None:
+    """macOS gives 256, which Ray's processes would inherit. `ray.init` would raise it too late."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _FILE_LIMITS:
+        if soft == resource.RLIM_INFINITY or soft >= wanted:
+            return
+        with contextlib.suppress(ValueError, OSError):
+            limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+            return
 
 
 def _embed(dashboard: bool) -> _Connection:

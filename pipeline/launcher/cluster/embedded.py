@@ -58,11 +58,13 @@ class EmbeddedRay:
         self._owned = OwnedFolder(parents[0], PREFIX)
         self.folder = self._owned.path
         self.token_path = self.folder / "auth_token"
-        self.env = QUIET | LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(self.token_path)}
+        # Ray gets the token itself, since the system may clear the file, which is for the dashboard's user.
+        token = secrets.token_hex(32)
+        self.env = QUIET | LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}
         try:
             (self.folder / BOOTSTRAP_FILE).write_text("{}\n")
             self.token_path.touch(mode=0o600)
-            self.token_path.write_text(secrets.token_hex(32))
+            self.token_path.write_text(token)
             self._process = self._spawn(dashboard)
         except BaseException:
             self._owned.remove()

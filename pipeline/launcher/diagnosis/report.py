@@ -11,10 +11,11 @@ from afterturn.actors.kernel.checks import check
 from afterturn.actors.kernel.choice import decide
 from afterturn.actors.kernel.workload import TYPICAL, Check
 from afterturn.pipeline.launcher import home_lock
+from afterturn.pipeline.launcher.default_model import default_model
 from afterturn.pipeline.launcher.diagnosis import machine
 from afterturn.pipeline.launcher.home_label import stored_model
 from afterturn.pipeline.launcher.settings import home_folder, load_config
-from afterturn.schemas.config import DEFAULT_MODEL, Config
+from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, InvalidInput
 
 Part = dict[str, Any]
@@ -84,7 +85,7 @@ class _Patient:
     def model(self) -> Part:
         from afterturn.pipeline.launcher.diagnosis import shapes
 
-        name = self._model or self.settings.model or self._stored_model or DEFAULT_MODEL
+        name = self._model or self.settings.model or self._stored_model or default_model().name
         folder = shapes.local_folder(name)
         self._workload = (folder and shapes.workload(folder, self.settings.lora)) or TYPICAL
         return {"name": name, "downloaded": folder is not None}

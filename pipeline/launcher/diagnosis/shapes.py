@@ -12,7 +12,7 @@ from afterturn.actors.kernel.workload import Workload
 from afterturn.schemas.config import LoraConfig
 
 _PROJECTION = re.compile(r"(.*\blayers\.(\d+)\..+)\.weight")
-_OTHER_TOWERS = re.compile("vision|visual|audio")
+_NEVER_ADAPTED = re.compile(r"vision|visual|audio|\.experts\.")
 
 
 def local_folder(model: str) -> Path | None:
@@ -51,7 +51,7 @@ def _projections(folder: Path) -> dict[tuple[int, str], tuple[int, int]]:
     quantization = orjson.loads((folder / "config.json").read_bytes()).get("quantization") or {}
     found = {}
     for tensor, shape in shapes.items():
-        if (match := _PROJECTION.fullmatch(tensor)) and len(shape) == 2 and not _OTHER_TOWERS.search(tensor):
+        if (match := _PROJECTION.fullmatch(tensor)) and len(shape) == 2 and not _NEVER_ADAPTED.search(tensor):
             # Quantized weights are packed, and have a scale for each group of inputs.
             scales = shapes.get(f"{match[1]}.scales")
             inputs = scales[1] * quantization.get("group_size", 64) if scales else shape[1]

@@ -23,8 +23,8 @@ TWO_LAYERS = load_config({"lora": {"layers": 2}})
     ("kind", "target"),
     [("qwen3_moe", "o_proj"), ("mixtral", "o_proj"), ("gpt_oss", "o_proj"), ("lfm2", "w2")],
 )
-def test_a_model_with_no_down_proj_learns_with_the_default_targets(tiny_model, kind, target):
-    base = BaseModel.load(tiny_model(kind), TWO_LAYERS)
+def test_a_model_with_no_down_proj_learns_with_the_default_targets(tmp_path, kind, target):
+    base = BaseModel.load(tiny.build(kind, tmp_path, dtype="bfloat16"), TWO_LAYERS)
     spec, step = base.spec, Step(examples=[Example(prompt=ASKED, answer="In the old city")])
     assert [(site.layer, site.name.rsplit(".", 1)[1]) for site in spec.sites] == [(2, target), (3, target)]
     trainer = Trainer(base.network, Batches(base, 2**24), 0.0)
@@ -77,8 +77,9 @@ def test_a_lesson_keeps_no_recurrent_state_for_most_frozen_layers(tmp_path, monk
     examples = [Example(prompt=[Turn(role="user", content=f"Why {each}")], answer="No") for each in "abcde"]
     state = finish(base.prefixes.fill([5, 6]))[0][0].nbytes
     batches = Batches(base, 64 * state)
+    fresh = []
     for _ in range(2):
         for group in (examples, [Example(prompt=ASKED, answer=None, base_tokens=1)]):
             finish(batches.prepare(group, base.spec))
-        done, batches.fresh_tokens = batches.fresh_tokens, 0
-    assert done == 0
+        fresh.append(batches.fresh_tokens)
+    assert fresh[0] == fresh[1] > 0
