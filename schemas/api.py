@@ -133,6 +133,10 @@ class ResetBody(Body):
     purge: bool = False
 
 
+class RestoreBody(Body):
+    path: Annotated[str, Field(pattern=r"^/[^\x00]*$")]
+
+
 class CopyBody(Body):
     to: str
 

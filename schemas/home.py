@@ -1,5 +1,6 @@
 """A home's label: all that may be known of a home without asking the checkpoint actor, which writes it."""
 
+import zipfile
 from pathlib import Path
 
 from afterturn.schemas.base import Record
@@ -23,6 +24,14 @@ class Label(Record):
                 "upgrade afterturn"
             )
         return self.model
+
+
+def is_backup(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return DATABASE in archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
 
 
 def refuse_other_model(home: Path, stored: ModelIdentity | None, model: ModelIdentity) -> None:

@@ -22,6 +22,7 @@ VersionCause = Literal[
     "undo",
     "reset",
     "recovery",
+    "restore",
     "relearn",
     "copy",
 ]

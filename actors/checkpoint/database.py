@@ -36,7 +36,7 @@ def stored_label(home: Path) -> Label | None:
 
 
 class Database:
-    def __init__(self, home: Path, model: ModelIdentity) -> None:
+    def __init__(self, home: Path, model: ModelIdentity, upgrade: bool = True) -> None:
         self._home = home
         # A writer that is being replaced may not have died yet.
         self._lock = os.open(home, os.O_RDONLY)
@@ -46,9 +46,13 @@ class Database:
             self.sql.row_factory = sqlite3.Row
             for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
                 self.sql.execute(f"PRAGMA {pragma}")
-        if (found := self.sql.execute("PRAGMA user_version").fetchone()[0]) < FORMAT:
+        if (found := self.sql.execute("PRAGMA user_version").fetchone()[0]) < FORMAT and upgrade:
             with self.transaction():
                 self._upgrade(found, model)
+
+    @property
+    def model(self) -> ModelIdentity:
+        return ModelIdentity(**self.sql.execute("SELECT * FROM model").fetchone())
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

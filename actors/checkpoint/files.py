@@ -3,7 +3,9 @@
 import fcntl
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from afterturn.schemas.errors import Damaged
 
@@ -18,12 +20,21 @@ def write(path: Path, data: bytes) -> None:
     try:
         with partial.open("wb") as file:
             file.write(data)
-            file.flush()
-            _sync(file.fileno())
+            sync(file)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     _sync_folder(path.parent)
+
+
+def move(pairs: Sequence[tuple[Path, Path]]) -> None:
+    folders = {target.parent for _, target in pairs}
+    for folder in folders:
+        make_folder(folder)
+    for source, target in pairs:
+        source.replace(target)
+    for folder in folders:
+        _sync_folder(folder)
 
 
 def read(path: Path, expected: str) -> bytes:
@@ -51,7 +62,9 @@ def _sync_folder(folder: Path) -> None:
         os.close(handle)
 
 
-def _sync(handle: int) -> None:
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    handle = file.fileno()
     # On macOS, fsync stops at the drive's own cache.
     if hasattr(fcntl, "F_FULLFSYNC"):
         try:

@@ -1,5 +1,7 @@
 """Taking a lesson back, forgetting it, and erasing every trace of it."""
 
+import orjson
+
 from afterturn.actors.checkpoint import search
 from afterturn.actors.checkpoint.adapter import Adapter
 from afterturn.actors.checkpoint.rows import among
@@ -62,8 +64,10 @@ def _holding_text_of(adapter: Adapter, lesson: Lesson) -> set[int]:
     answer = search.folded(lesson.answer or "") if sentences else ""
     return adapter.lessons.where(
         "(EXISTS (SELECT 1 FROM json_each(:sentences) WHERE value != '' AND instr(text, value))"
+        " OR EXISTS (SELECT 1 FROM json_each(:quoted) WHERE instr(draft, value))"
         " OR batch = :batch AND NOT bulk AND :answer != '' AND instr(text, :answer))",
         sentences=sentences,
+        quoted=[orjson.dumps(text).decode()[1:-1] for text in (lesson.said, lesson.statement) if text],
         batch=lesson.batch,
         answer=answer,
     )

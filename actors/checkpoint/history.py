@@ -32,6 +32,16 @@ class History(Rows):
     def model(self, version: int) -> ModelIdentity:
         return ModelIdentity.model_validate_json(self._row(version)["model"])
 
+    def settings(self, version: int) -> int:
+        return int(self._row(version)["settings"])
+
+    def restored_after(self, version: int) -> bool:
+        """Then that number may have named something else before, if the backup was of another home."""
+        test = "version > :version AND json_extract(record, '$.cause') = 'restore'"
+        return bool(
+            self.column(f"SELECT 1 FROM versions WHERE adapter = :adapter AND {test}", version=version)
+        )
+
     def add(self, version: Version, settings: int) -> None:
         row = {"version": version.version, "record": version.model_dump_json(), "settings": settings}
         self.insert("versions", [row])
@@ -60,7 +70,7 @@ class History(Rows):
 
     def _row(self, version: int) -> sqlite3.Row:
         row: sqlite3.Row | None = self.run(
-            "SELECT record, model FROM versions JOIN settings ON settings.id = versions.settings"
+            "SELECT * FROM versions JOIN settings ON settings.id = versions.settings"
             " WHERE adapter = :adapter AND version = :version",
             version=version,
         ).fetchone()

@@ -2,15 +2,16 @@
 
 import shutil
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
-from afterturn.actors.checkpoint import recovery, restoring
+from afterturn.actors.checkpoint import backups, recovery, restoring
 from afterturn.actors.checkpoint.adapter import Adapter
 from afterturn.actors.checkpoint.database import Database, stored_label
 from afterturn.actors.lru import Lru
 from afterturn.schemas.briefing import Briefing
-from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound
-from afterturn.schemas.home import refuse_other_model
+from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound, StorageError
+from afterturn.schemas.home import DATABASE, refuse_other_model
 from afterturn.schemas.lessons import Draft
 from afterturn.schemas.messages.storage import Changed
 
@@ -19,8 +20,13 @@ _OPEN_ADAPTERS = 64
 
 class Home:
     def __init__(self, briefing: Briefing) -> None:
-        folder = Path(briefing.home)
+        folder = self.folder = Path(briefing.home)
         label = stored_label(folder)
+        if label is None and any(folder.glob("adapters/*/blocks/*")):
+            raise StorageError(
+                f"the home {folder} has blocks, but its {DATABASE} is missing or empty. `afterturn restore` "
+                "puts a backup in its place; to start again, remove the folder"
+            )
         stored = label.readable_model(folder) if label else None
         if not briefing.relearn:
             refuse_other_model(folder, stored, briefing.model)
@@ -37,6 +43,8 @@ class Home:
                 if stored.fingerprint != briefing.model.fingerprint:
                     for name in self.names():
                         restoring.start_over(self.peek(name))
+        backups.clear_scratch(folder)
+        self._remove_strays()
         self.database.label(briefing.model)
         self.database.keep_reserve()
 
@@ -127,4 +135,25 @@ class Home:
             adapter.set(deleted=True, version=0, learn_from_turns=None, notes=None)
         self._open.pop(name)
         shutil.rmtree(adapter.folder, ignore_errors=True)
+        self.scrub()
+
+    def scrub(self) -> None:
+        """After an erasure. A backup that is under way holds what was erased, so it breaks off."""
+        backups.clear_scratch(self.folder)
         self.database.scrub()
+
+    def restore(self, backup: Path) -> Iterator[None]:
+        try:
+            yield from backups.restore(self.folder, backup, self.database)
+        finally:
+            self._open.clear()
+            self._audited.clear()
+        self.notices.clear()
+        self._remove_strays()
+
+    def _remove_strays(self) -> None:
+        """Folders of adapters that a restore replaced, or whose deletion a crash cut short."""
+        live = {str(row[0]) for row in self.database.sql.execute("SELECT id FROM adapters WHERE NOT deleted")}
+        for folder in self.folder.glob("adapters/*"):
+            if folder.name.isdecimal() and folder.name not in live:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -47,7 +47,7 @@ class Lessons(Rows):
         """New pending lessons in another's batch."""
         about = dict(self._select("created, batch, bulk", "by_id", "id = :id", id=lesson).fetchone())
         numbered = dict(enumerate(drafts, self._highest("id") + 1))
-        about["status"] = "pending"
+        about |= {"status": "pending", "part_of": lesson}
         self.insert("lessons", (columns_of(draft) | about | {"id": each} for each, draft in numbered.items()))
         return list(numbered)
 

@@ -19,6 +19,8 @@ CREATE TABLE lessons (
     bulk INTEGER NOT NULL,
     version INTEGER,
     superseded_by INTEGER,
+    -- The lesson whose rewriting added it.
+    part_of INTEGER,
     error TEXT,
     purged INTEGER NOT NULL DEFAULT 0,
     study_failed INTEGER NOT NULL DEFAULT 0,
@@ -37,6 +39,7 @@ CREATE INDEX lessons_by_topic ON lessons (adapter, topic, id);
 CREATE INDEX lessons_by_batch ON lessons (adapter, batch);
 CREATE INDEX lessons_by_kind ON lessons (adapter, kind, id);
 CREATE INDEX lessons_by_successor ON lessons (adapter, superseded_by) WHERE superseded_by IS NOT NULL;
+CREATE INDEX lessons_by_whole ON lessons (adapter, part_of) WHERE part_of IS NOT NULL;
 CREATE INDEX lessons_pending ON lessons (adapter, bulk, id) WHERE status = 'pending';
 CREATE INDEX lessons_unstudied ON lessons (adapter, id) WHERE unstudied;
 CREATE INDEX lessons_purged ON lessons (adapter, id) WHERE purged;

@@ -36,6 +36,7 @@ def statement(query: ListLessons) -> tuple[str, dict[str, Any]]:
         "ids": f"id {among('ids')}",
         "topic": "topic = :topic",
         "superseded_by": f"superseded_by IS NOT NULL AND superseded_by {among('superseded_by')}",
+        "part_of": f"part_of IS NOT NULL AND part_of {among('part_of')}",
         "after": f"id {'<' if query.newest_first else '>'} :after",
         "habit": f"id IN ({_IN_HABIT})",
     }
@@ -67,6 +68,8 @@ def _index(query: ListLessons) -> str:
         return "by_id"
     if query.superseded_by is not None:
         return "by_successor"
+    if query.part_of is not None:
+        return "by_whole"
     if query.topic is not None:
         return "by_topic"
     if query.unstudied:

@@ -3,27 +3,32 @@
 Answers whoever asked, or sends Restore and Publish on to the optimizer.
 """
 
+import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from afterturn.actors.checkpoint import cues, forgetting, learning, restoring, serving
+from afterturn.actors.checkpoint import backups, cues, forgetting, learning, restoring, serving
 from afterturn.actors.checkpoint.home import Home
-from afterturn.actors.runtime.service import Send, Service, reply
+from afterturn.actors.runtime.service import Send, Service, failure, reply
 from afterturn.schemas.briefing import Briefing
-from afterturn.schemas.errors import Conflict, NotFound, Unavailable
+from afterturn.schemas.errors import Busy, Conflict, NotFound, Unavailable
 from afterturn.schemas.lessons import Example
 from afterturn.schemas.messages import runs, storage
-from afterturn.schemas.messages.control import OPTIMIZER, Done
+from afterturn.schemas.messages.control import OPTIMIZER, Done, Working
 from afterturn.schemas.messages.serving import FetchBlock, FetchGate, GateContents, Publish, StoreVectors
 from afterturn.schemas.messages.training import Begin, Commit, CommitOrigin, CommitStudy, Restore, Snapshot
 from afterturn.schemas.messages.weights import ReadBlock, Weights
 from afterturn.schemas.versions import BlockState
 from afterturn.schemas.wire import Message, Ticket
 
+_UNIT_SECONDS = 0.05
+
 
 class CheckpointService(Service):
     def __init__(self, briefing: Briefing) -> None:
         self.home = Home(briefing)
+        self._restoring: tuple[Iterator[None], Ticket | None] | None = None
 
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         match message:
@@ -36,9 +41,33 @@ class CheckpointService(Service):
             case FetchBlock():
                 state = self._state(message.adapter, message.block)
                 yield Send(OPTIMIZER, Publish(fetch=message, spec=state.spec, weights=state.weights), ticket)
+            case storage.RestoreBackup():
+                if self._restoring is not None:
+                    raise Busy("another backup is being restored")
+                self._restoring = self.home.restore(Path(message.path)), ticket
+            case storage.Thaw():
+                backups.clear_scratch(self.home.folder, message.name)
             case _:
                 answer = self._read(message) or self._write(message)
                 yield from [reply(ticket, answer)] if answer else super().handle(message, ticket)
+
+    def has_work(self) -> bool:
+        return self._restoring is not None
+
+    def work(self) -> Iterator[Send]:
+        """Unpacks a little more of a backup. Until it is all there, the home serves as it did."""
+        assert self._restoring is not None
+        (steps, ticket), until = self._restoring, time.monotonic() + _UNIT_SECONDS
+        answer: Message = Done()
+        try:
+            for _ in steps:
+                if time.monotonic() > until:
+                    yield reply(ticket, Working())
+                    return
+        except Exception as error:  # whoever asked is told, whatever it is
+            answer = failure(error)
+        self._restoring = None
+        yield reply(ticket, answer)
 
     def report(self) -> dict[str, Any]:
         return {"warnings": list(self.home.notices)}
@@ -53,6 +82,8 @@ class CheckpointService(Service):
                 return Weights(spec=state.spec, values=state.weights)
             case runs.ListCheckpoints(adapter=name):
                 return runs.Checkpoints(notes=home.peek(name).checkpoints.notes() if home.has(name) else {})
+            case storage.Freeze():
+                return storage.Frozen(folder=str(backups.freeze(home.folder, home.database.sql)))
             case storage.ListAdapters():
                 return storage.Adapters(adapters=[home.peek(name).info() for name in home.names()])
             case storage.ListLessons(adapter=name):
@@ -156,5 +187,5 @@ class CheckpointService(Service):
         return self.home.peek(adapter).blocks.read(block)
 
     def _scrubbed(self, changed: storage.Changed) -> storage.Changed:
-        self.home.database.scrub()
+        self.home.scrub()
         return changed

@@ -15,7 +15,8 @@ def gate_contents(adapter: Adapter, fetch: FetchGate) -> GateContents:
     entries, version = adapter.entries, fetch.version
     if version:
         adapter.history.get(version)
-    since = fetch.since if adapter.history.has(fetch.since) else 0
+    known = adapter.history.has(fetch.since) and not adapter.history.restored_after(fetch.since)
+    since = fetch.since if known else 0
     left, joined = entries.members.difference(since, version)
     moved = [row["lineage"] for row in entries.rows.difference(since, version)[1] if row["role"] != "habit"]
     members = entries.members.select(

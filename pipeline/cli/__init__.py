@@ -10,6 +10,7 @@ import typer
 
 from afterturn.pipeline.cli import (
     adapters,
+    backups,
     chat,
     doctor,
     evaluate,
@@ -45,6 +46,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "undo": lessons.undo,
     "reset": lessons.reset,
     "adapters": adapters.adapters,
+    "backup": backups.backup,
+    "restore": backups.restore,
     "export": export.export,
     "import": export.import_,
     "serve": serve.serve,

@@ -20,6 +20,7 @@ from afterturn.pipeline.launcher.settings import home_folder, load_config
 from afterturn.schemas.errors import AfterturnError, Conflict, Unavailable, error_from_code
 
 _STOP_SECONDS = 30
+_STARTS = 20
 
 
 @contextlib.contextmanager
@@ -29,17 +30,24 @@ def attached(target: Target) -> Iterator[Pipeline]:
         home=str(home), config=load_config(target.config, home), model=target.model, relearn=target.relearn
     )
     with contextlib.ExitStack() as cleanup:
-        try:
-            pipeline = Pipeline.connect(home)
-        except NotRunning:
-            with _daemon(options):
-                pipeline = Pipeline.connect(home)
+        pipeline = _connect(options)
         cleanup.callback(_leave, pipeline)
         status = pipeline.status()
         _check_matches(target, options, status)
         for warning in status["warnings"]:
             output.note(f"warning: {warning}", "yellow")
         yield pipeline
+
+
+def _connect(options: Options) -> Pipeline:
+    """One that another command started may end, with that command, before this one has attached."""
+    with contextlib.suppress(NotRunning):
+        return Pipeline.connect(options.home)
+    for _ in range(_STARTS - 1):
+        with contextlib.suppress(NotRunning), _daemon(options):
+            return Pipeline.connect(options.home)
+    with _daemon(options):
+        return Pipeline.connect(options.home)
 
 
 @contextlib.contextmanager

@@ -3,9 +3,12 @@
 import contextlib
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
+from afterturn.pipeline.client import backups
 from afterturn.pipeline.client.adapter import Adapter
+from afterturn.pipeline.client.exporting import absolute
 from afterturn.pipeline.client.subscription import Subscription
 from afterturn.pipeline.client.transport import Transport
 from afterturn.pipeline.launcher import home_lock
@@ -116,6 +119,15 @@ class Pipeline:
     def set_learning_rate(self, learning_rate: float) -> None:
         """From the next step on, until the pipeline closes."""
         self._transport.call("PUT", "/v1/learning_rate", {"learning_rate": learning_rate})
+
+    def backup(self, path: PathLike) -> Path:
+        """Saves the whole home as it is at this moment, to a new file or over an older backup."""
+        backups.save(self._transport, absolute(path))
+        return absolute(path)
+
+    def restore(self, path: PathLike) -> None:
+        """Puts a backup in the place of all that the home has. It cannot be undone."""
+        self._transport.call("POST", "/v1/restore", {"path": str(absolute(path))})
 
     def close(self) -> None:
         """Ends the pipeline if this launched it. Pending lessons are learned at the next launch."""

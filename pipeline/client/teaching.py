@@ -6,7 +6,7 @@ from collections.abc import Generator
 from typing import Any
 
 from afterturn.pipeline.client.transport import Transport
-from afterturn.schemas.errors import AfterturnError
+from afterturn.schemas.errors import AfterturnError, NotFound
 from afterturn.schemas.lessons import Lesson
 
 _POLL_SECONDS = 30.0
@@ -37,6 +37,7 @@ class Teaching:
         self.lessons = lessons
         self._transport = transport
         self._route = route
+        self._settled: bool = all(lesson.status != "pending" for lesson in lessons)
 
     def done(self) -> bool:
         return self._settle(0)
@@ -59,9 +60,18 @@ class Teaching:
         return self.result()
 
     def _settle(self, seconds: float) -> bool:
-        if any(lesson.status == "pending" for lesson in self.lessons):
-            body = {"lessons": [lesson.id for lesson in self.lessons], "seconds": seconds}
-            self.lessons = [
-                Lesson(**each) for each in self._transport.call("POST", self._route, body)["lessons"]
-            ]
-        return all(lesson.status != "pending" for lesson in self.lessons)
+        if self._settled:
+            return True
+        body = {"lessons": [lesson.id for lesson in self.lessons], "seconds": seconds}
+        try:
+            answer = self._transport.call("POST", self._route, body)
+        except NotFound:
+            answer = {"settled": True, "lessons": []}
+        found = {(each["id"], each["created"]): Lesson(**each) for each in answer["lessons"]}
+        # One that is gone went with its adapter, and its id may be another's by now.
+        self.lessons = [
+            found.get((lesson.id, lesson.created)) or lesson.model_copy(update={"status": "forgotten"})
+            for lesson in self.lessons
+        ]
+        self._settled = answer["settled"]
+        return self._settled

@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import httpx
@@ -40,6 +40,14 @@ class Transport:
                 response.read()
                 _checked(response)
         return Stream(response)
+
+    def download(self, route: str, write: Callable[[bytes], object]) -> None:
+        with self._explained(), self._client().stream("GET", route) as response:
+            if response.is_error:
+                response.read()
+                _checked(response)
+            for data in response.iter_bytes():
+                write(data)
 
     def close(self) -> None:
         self._closed = True

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from afterturn.pipeline.gateway import (
     adapters,
+    backups,
     chat,
     completions,
     embeddings,
@@ -39,6 +40,7 @@ def build_app(core: Core) -> FastAPI:
         embeddings,
         adapters,
         study,
+        backups,
         exports,
         feedback,
         trainers,

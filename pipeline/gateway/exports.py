@@ -10,9 +10,9 @@ from afterturn.actors import hub
 from afterturn.pipeline.export.export import Export
 from afterturn.pipeline.export.formats.model import Model
 from afterturn.pipeline.export.importing import import_adapter
-from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read
+from afterturn.pipeline.gateway.http import EventStream, core_of, json_response, read, require_private
 from afterturn.schemas.api import adapter_name
-from afterturn.schemas.errors import Conflict, Forbidden
+from afterturn.schemas.errors import Conflict
 from afterturn.schemas.export import ExportBody, ImportBody, Progress
 from afterturn.schemas.messages.serving import Describe, Description
 
@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/adapters")
 @router.post("/{name}/export")
 async def export(request: Request, name: str) -> Response:
     """Streams `{"progress"}` events and then one `{"exported"}`. A client that leaves cancels it."""
-    _require_private(request)
+    require_private(request, "export")
     body, news = await read(request, ExportBody), asyncio.Queue[Progress | None]()
     work = Export(core_of(request), await _model(request), adapter_name(name), body, news.put_nowait)
 
@@ -42,20 +42,11 @@ async def export(request: Request, name: str) -> Response:
 
 @router.post("/{name}/import")
 async def import_(request: Request, name: str) -> Response:
-    _require_private(request)
+    require_private(request, "import")
     body = await read(request, ImportBody)
     return json_response(
         await import_adapter(core_of(request), await _model(request), adapter_name(name), body)
     )
-
-
-def _require_private(request: Request) -> None:
-    server = request.scope.get("server")
-    if request.client is not None or (server is not None and server[1] is not None):
-        raise Forbidden(
-            "export and import use this machine's files, so the port does not serve them: "
-            "use the command, or `Pipeline.connect(home=...)`"
-        )
 
 
 async def _model(request: Request) -> Model:

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from afterturn.pipeline.gateway.core import Core
-from afterturn.schemas.errors import AfterturnError, InvalidInput, TooLarge, Unavailable, explain
+from afterturn.schemas.errors import AfterturnError, Forbidden, InvalidInput, TooLarge, Unavailable, explain
 
 B = TypeVar("B", bound=BaseModel)
 T = TypeVar("T")
@@ -36,6 +36,15 @@ async def read_bytes(request: Request) -> bytes:
         if len(data) > megabytes * 2**20:
             raise too_large
     return bytes(data)
+
+
+def require_private(request: Request, work: str) -> None:
+    server = request.scope.get("server")
+    if request.client is not None or (server is not None and server[1] is not None):
+        raise Forbidden(
+            f"{work} uses this machine's files, so the port does not serve it: "
+            "use the command, or `Pipeline.connect(home=...)`"
+        )
 
 
 async def read(request: Request, kind: type[B]) -> B:

@@ -70,7 +70,7 @@ class Ledger:
                 await self._change.wait()
 
     async def settle(self, name: str, ids: Sequence[int] | None, seconds: float | None) -> bool:
-        """Waits until none of these lessons is pending or, with none named, the adapter has no work."""
+        """Waits for these lessons and those that their rewriting adds or, with none named, for all work."""
         deadline = None if seconds is None else time.monotonic() + seconds
         waiting = None if ids is None else list(ids)
         while True:
@@ -80,6 +80,9 @@ class Ledger:
                 waiting = (
                     waiting if await self._pending(name, waiting[-1:]) else await self._pending(name, waiting)
                 )
+                if not waiting and ids:
+                    parts = ListLessons(adapter=name, part_of=list(ids), statuses=["pending"])
+                    waiting = [each.id for each in await self.lessons(parts)]
             if name not in self.due() if waiting is None else not waiting:
                 return True
             if name in self.stalled:

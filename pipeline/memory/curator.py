@@ -108,6 +108,14 @@ class Curator:
         self._ledger.drop(adapter)
         self._erase_caches(adapter)
 
+    async def restore(self, path: str) -> None:
+        await self._link.ask([CHECKPOINT], storage.RestoreBackup(path=path), Done)
+        for name in self._ledger.adapters:
+            self._ledger.on_taken_back(name, None)
+            self._erase_caches(name)
+        self._ledger.stalled.clear()
+        await self._ledger.refresh(check_files=True)
+
     def _erase_caches(self, adapter: str) -> None:
         for erase in self.on_erase:
             erase(adapter)

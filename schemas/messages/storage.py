@@ -128,6 +128,24 @@ class Audited(Changed):
     done: bool
 
 
+class Freeze(Message):
+    """Keep the home as it now is in a folder, to be read for a backup."""
+
+
+class Frozen(Message):
+    folder: str
+
+
+class Thaw(Message):
+    """Remove the frozen folder of this name. It has no answer."""
+
+    name: str
+
+
+class RestoreBackup(Message):
+    path: str
+
+
 class ListLessons(Message):
     """Oldest first. Each filter that is given must hold."""
 
@@ -137,6 +155,8 @@ class ListLessons(Message):
     lesson_kinds: list[LessonKind] | None = None
     topic: str | None = None
     superseded_by: list[int] | None = None
+    # Those that `Refine` added to one of these.
+    part_of: list[int] | None = None
     # The job whose habit serves them.
     habit: str | None = None
     limit: int | None = None

@@ -22,8 +22,8 @@ from afterturn.pipeline.link.folders import OwnedFolder, clear_abandoned
 from afterturn.schemas.errors import AfterturnError
 
 PREFIX = "afterturn-ray-"
-# A socket path holds 103 bytes on macOS. Our folder's name takes 23 and Ray adds about 48.
-MAX_PARENT_BYTES = 32
+# A socket path holds 103 bytes on macOS. Our folder's name takes 25 and Ray adds about 48.
+MAX_PARENT_BYTES = 30
 START_SECONDS = 180
 STOP_SECONDS = 30
 # Unless this file is in HOME, Ray probes cloud metadata addresses, even with usage stats off.

@@ -41,7 +41,8 @@ def start(folder: str, dashboard: bool) -> Any:
         no_monitor=not dashboard,
         num_gpus=0,  # skips detection; an actor that asks for no GPU still sees them all
         object_store_memory=OBJECT_STORE_BYTES,
-        temp_dir=folder,
+        # Ray opens its folder to everyone, so that lies inside a private one.
+        temp_dir=f"{folder}/r",
         session_name=f"session_{os.getpid()}",  # the default's timestamp lengthens every socket path
     )
     kind = Node if dashboard else PlainNode

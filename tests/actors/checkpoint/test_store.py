@@ -10,7 +10,7 @@ import pytest
 from afterturn.actors.checkpoint import files
 from afterturn.actors.checkpoint.service import CheckpointService
 from afterturn.actors.optimizer.adamw import initial_state
-from afterturn.pipeline.launcher.home_label import stored_model
+from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound, StorageError
 from afterturn.schemas.lessons import Cue, Draft
 from afterturn.schemas.messages import storage
