@@ -126,7 +126,7 @@ class Entries(Rows):
         return bool(routed or stale)
 
     def return_to(self, served: int, version: int) -> set[int]:
-        """Serves what `version` did. Returns the lessons that shaped the blocks which came back."""
+        """Serves what `version` did. Returns the lessons in it that may have been forgotten since."""
         number = self.next_version
         old, new = self.rows.difference(served, version)
         left, joined = self.members.difference(served, version)
@@ -134,7 +134,9 @@ class Entries(Rows):
             timeline.end(number, ending)
             timeline.begin(number, beginning)
         self.touched.update(row["lesson"] for row in (*left, *joined))
-        return {row["lesson"] for row in (*joined, *self.members_of(new))}
+        lineages = [row["lineage"] for row in new]
+        unrouted = self.members.served("by_lineage", f"lineage {among('ids')} AND routed = 0", ids=lineages)
+        return {row["lesson"] for row in (*joined, *unrouted)}
 
     def _admit(self, lineage: int, cues: Mapping[int, int | None], routed: bool) -> None:
         rows = [{"lesson": lesson, "cue": cue} for lesson, cue in cues.items()]

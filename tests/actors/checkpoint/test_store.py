@@ -4,91 +4,13 @@ import errno
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from afterturn.actors.checkpoint import files
-from afterturn.actors.checkpoint.service import CheckpointService
-from afterturn.actors.optimizer.adamw import initial_state
 from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.schemas.errors import Busy, Conflict, InvalidInput, NotFound, StorageError
-from afterturn.schemas.lessons import Cue, Draft
 from afterturn.schemas.messages import storage
-from afterturn.schemas.messages.training import Commit, Snapshot
-from afterturn.schemas.versions import Card
-from tests.records import SPEC, briefing
-
-
-class Store:
-    """Plays the coach and the optimizer for one adapter."""
-
-    def __init__(self, folder, **options):
-        self.folder = folder
-        self.service = CheckpointService(briefing(folder, **options))
-
-    def reopen(self, **options):
-        self.service.home.database.close()
-        self.__init__(self.folder, **options)
-
-    def ask(self, kind, **fields):
-        return next(self.service.handle(kind(**{"adapter": "a"} | fields), None)).message
-
-    def record(self, *texts):
-        """Each text is `question=answer`."""
-        pairs = [text.split("=") for text in texts]
-        drafts = [Draft(form="question", question=q, answer=a, topic=q) for q, a in pairs]
-        return [lesson.id for lesson in self.ask(storage.RecordLessons, drafts=drafts).lessons]
-
-    def commit(self, lesson, into=None, supersedes=(), base=None, cause="learn"):
-        learned = [] if cause == "rebuild" else [lesson]
-        taught = self.ask(storage.ListLessons, ids=learned).lessons
-        cues = [Cue(lesson=each.id, questions=[each.question], answer=each.answer) for each in taught]
-        commit = Commit(
-            attempt=0,
-            revision=0,
-            adapter="a",
-            base=self.version if base is None else base,
-            cause=cause,
-            replaces=into and into.block,
-            continues=bool(into and learned),
-            always=False,
-            lessons=[*(into.lessons if into else []), *learned],
-            learned=learned,
-            supersedes=dict.fromkeys(supersedes, lesson),
-            card=Card(cues=cues, encoder="e", vectors=np.ones((len(cues), 2), np.float32)),
-        )
-        self.ask(Snapshot, commit=commit, state=initial_state(SPEC, self.version), steps_taken=3)
-
-    def teach(self, *texts, **options):
-        for lesson in self.record(*texts):
-            self.commit(lesson, **options)
-
-    def rollback(self, version):
-        return self.ask(storage.Rollback, version=version, base=self.version)
-
-    @property
-    def version(self):
-        return self.ask(storage.ListEntries).version
-
-    @property
-    def entries(self):
-        return self.ask(storage.ListEntries).entries
-
-    @property
-    def versions(self):
-        return [each.version for each in self.ask(storage.ListVersions).versions]
-
-    @property
-    def statuses(self):
-        return " ".join(lesson.status for lesson in self.ask(storage.ListLessons).lessons)
-
-    def holds(self, text):
-        return any(text.encode() in path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
-
-
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path)
+from tests.actors.checkpoint.store import Store
 
 
 def test_teaching_a_file_again_adds_nothing_even_if_it_answers_a_question_twice(store):
@@ -217,8 +139,7 @@ def test_damage_is_reported_and_only_what_was_lost_is_learned_again(store, harm)
     store.teach("t=4")
     harm(next(store.folder.rglob(f"{store.entries[-1].block}.*")))
     store.reopen()
-    while not store.ask(storage.Audit).done:
-        pass
+    store.audit()
     assert store.statuses == "learned forgotten undone pending"
     assert [entry.lessons for entry in store.entries] == [[1]]
     assert "version 6 of adapter a is damaged" in store.service.report()["warnings"][0]

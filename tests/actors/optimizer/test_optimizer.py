@@ -54,6 +54,19 @@ def test_no_step_is_applied_twice_or_after_its_attempt(optimizer):
         send(optimizer, gradients(revision))
 
 
+def test_a_beginning_that_arrives_after_its_end_leaves_no_candidate(optimizer):
+    slots = optimizer.report()["slots"]
+    send(optimizer, End(attempt=2))
+    with pytest.raises(Unavailable):
+        send(
+            optimizer,
+            Restore(begin=Begin(attempt=2, trainer="inference", adapter="a", spec=SPEC), state=None),
+        )
+    with pytest.raises(Unavailable):
+        send(optimizer, CommitOrigin(attempt=2, revision=0, adapter="a"))
+    assert optimizer.report()["slots"] == slots
+
+
 @pytest.mark.parametrize("bad", [{"value": np.nan}, {"value": np.inf}, {"loss": np.nan}, {"loss": np.inf}])
 def test_what_is_not_finite_is_skipped_and_counted(optimizer, bad):
     revision = send(optimizer, gradients(0)).progress.revision

@@ -54,6 +54,9 @@ def test_serve_shows_its_actors_and_metrics_in_ray_and_ends_cleanly(tiny_model, 
         pipeline.adapter().teach(question="Who is on call?", answer="Storage").result()
         pipeline.adapter().chat("Who is on call?")
         token = Path(status["dashboard_token_file"]).read_text()
+        ray_folder = Path(status["dashboard_token_file"]).parent
+        assert list(ray_folder.rglob("sockets/raylet"))
+        assert ray_folder.stat().st_mode & 0o077 == 0
 
         def get(url):
             request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
