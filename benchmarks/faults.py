@@ -1,9 +1,10 @@
-"""Kills each actor and the launcher at random moments while lessons are taught and asked.
+"""Kills each actor and the launcher at random moments, while it learns, listens, studies and takes feedback.
 
-python -m tests.tiny llama /tmp/tiny && python benchmarks/faults.py --model /tmp/tiny [--kills 100]
+python -m tests.tiny llama /tmp/tiny && python benchmarks/faults.py --model /tmp/tiny [--kills 1000]
 
-Training is seeded, so the same lessons, taught with no kills, show how many steps each should take.
-It exits with an error if anything was lost, applied twice or answered wrongly.
+Training is seeded, so the same lessons, taught with no kills, show how many steps each should take. The part
+`store` kills the checkpoint actor's service alone, in migrations too. It exits with an error if anything was
+lost, applied twice or answered wrongly.
 """
 
 import contextlib
@@ -17,16 +18,19 @@ import tempfile
 import threading
 import time
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 from common import Report, parser
+from fault_store import store
 
 from afterturn.pipeline import Adapter, Pipeline, Unavailable
 
 TARGETS = ("inference", "kernel", "optimizer", "checkpoint", "launcher")
+WORK = ("learning", "listening", "learning", "study", "feedback", "learning")
 
 
 def fact(number: int) -> dict[str, str]:
@@ -35,25 +39,40 @@ def fact(number: int) -> dict[str, str]:
 
 class Run:
     def __init__(self, args: Namespace, home: Path) -> None:
-        self.acknowledged: list[int] = []
+        # The ids of the lessons that were acknowledged, by adapter.
+        self.acknowledged: dict[str, set[int]] = {name: set() for name in WORK}
+        self.interrupted: Counter[str] = Counter()
         self.replies = self.wrong_replies = 0
         self.slowest_exit = 0.0
         self.over = threading.Event()
         self._home = home
-        (home / "config.toml").write_text("[storage]\nkeep_versions = 100000\n[limits]\nreply_tokens = 16")
+        (home / "config.toml").write_text("[storage]\nkeep_versions = 100000\n[limits]\nreply_tokens = 16\n[study]\nsteps = 4")
         self._command = [sys.executable, "-P", "-m", "afterturn.pipeline", "serve", "--no-dashboard"]
         self._command += ["--port", "0", "--home", str(home), "--model", args.model]
         self._start()
 
-    def teach(self) -> None:
-        """Keeps a few lessons waiting, and repeats each until it is acknowledged."""
-        adapter = self.pipeline.adapter()
-        if adapter.info()["lessons"].get("pending", 0) < 3:
-            self.acknowledged.append(adapter.teach(**fact(len(self.acknowledged) + 1)).lessons[0].id)
+    def begin(self, work: str, number: int) -> None:
+        """Each kind of work has an adapter of its name."""
+        adapter, statement = self.pipeline.adapter(work), f"My locker number {number} is in hall {number % 7}."
+        if work == "learning":
+            lessons = adapter.teach(**fact(len(self.acknowledged[work]) + 1)).lessons
+        elif work == "listening":
+            lessons = adapter.chat(statement, max_tokens=1).lessons
+        elif work == "study":
+            lessons = adapter.teach(statement).result()
+        else:
+            said = [{"role": "user", "content": f"Ticket {number}"}, {"role": "assistant", "content": "Hm"}]
+            lessons = adapter.feedback(said, better="AB"[number % 2]).lessons
+        self.acknowledged[work].update(lesson.id for lesson in lessons)
+
+    def note_what_is_under_way(self) -> None:
+        adapters = self.pipeline.status()["adapters"]
+        busy = [name for name, info in adapters.items() if info["lessons"].get("pending")]
+        self.interrupted.update(busy or ["study" if any(info["unstudied"] for info in adapters.values()) else "nothing"])
 
     def ask(self) -> None:
-        adapter = self.pipeline.adapter()
-        for lesson in adapter.lessons("learned")[-2:]:
+        adapter = self.pipeline.adapter("learning")
+        for lesson in adapter.lessons("learned", newest_first=True, limit=2):
             text = adapter.chat(lesson.question or "").text
             self.replies += 1
             self.wrong_replies += text != lesson.answer
@@ -102,37 +121,63 @@ def steps_taken(adapter: Adapter) -> list[tuple[list[int], int]]:
     return [(version.changed, version.steps) for version in adapter.versions()]
 
 
-def main(args: Namespace) -> bool:
-    report, chance = Report(args), random.Random(args.seed)
-    rounds = (target for _ in itertools.count() for target in chance.sample(TARGETS, len(TARGETS)))
+def counted_twice(adapter: Adapter) -> int:
+    """Lessons that two versions learned or studied, or that were recorded or rewritten twice."""
+    versions = [each for each in adapter.versions() if each.cause in ("learn", "study")]
+    commits = Counter((each.cause, lesson) for each in versions for lesson in each.changed)
+    texts = Counter(each.statement for each in adapter.lessons("learned") if each.statement)
+    return sum(count > 1 for count in (*commits.values(), *texts.values()))
+
+
+def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
+    chance = random.Random(args.seed)
+    targets = (target for _ in itertools.count() for target in chance.sample(args.targets, len(args.targets)))
     with tempfile.TemporaryDirectory() as home, contextlib.closing(Run(args, Path(home))) as run:
         with ThreadPoolExecutor() as pool:
-            workers = [pool.submit(run.repeat, run.teach, 0.02), pool.submit(run.repeat, run.ask, 0.2)]
+            asking = pool.submit(run.repeat, run.ask, 0.5)
             try:
-                for target in itertools.islice(rounds, args.kills):
-                    time.sleep(chance.uniform(0.05, 1.5))
+                for number, work, target in zip(range(args.kills), itertools.cycle(WORK), targets):
+                    run.begin(work, number)
+                    time.sleep(chance.uniform(0, 0.6) + (work == "study"))  # study waits for a pause
+                    run.note_what_is_under_way()
                     run.kill(target)
             finally:
                 run.over.set()
-            for worker in workers:
-                worker.result()
-        adapter, calm = run.pipeline.adapter(), run.pipeline.adapter("calm")
-        adapter.wait()
-        lessons = {lesson.id: lesson for lesson in adapter.lessons("learned")}
-        right = {
-            each.id for each in lessons.values() if adapter.chat(each.question or "").text == each.answer
-        }
+            asking.result()
+        adapters = {name: run.pipeline.adapter(name) for name in WORK}
+        for each in adapters.values():
+            each.wait()
+        adapter, calm = adapters["learning"], run.pipeline.adapter("calm")
+        right = {each.id for each in adapter.lessons("learned") if adapter.chat(each.question or "").text == each.answer}
+        lost = len(run.acknowledged["learning"] - right)
+        for name in adapters.keys() - {"learning"}:  # a tiny model may fail these, and must then say so
+            ended = {each.id for each in adapters[name].lessons() if each.status != "pending"}
+            lost += len(run.acknowledged[name] - ended)
+            report.add(f"{name}: lessons by status", adapters[name].info()["lessons"])
         calm.teach_many(fact(number) for number in range(1, len(adapter.lessons()) + 1)).result()
         pairs = itertools.zip_longest(steps_taken(adapter), steps_taken(calm))
         faults = {
-            "acknowledged lessons lost": len(set(run.acknowledged) - right),
+            "acknowledged lessons lost": lost,
             "versions whose steps differ from a run with no kills": sum(one != other for one, other in pairs),
+            "lessons committed twice": sum(map(counted_twice, adapters.values())),
             "wrong replies": run.wrong_replies,
         }
-    report.add("kills", args.kills)
-    report.add("lessons acknowledged", len(run.acknowledged))
+    report.add("lessons acknowledged", sum(map(len, run.acknowledged.values())))
+    report.add("work under way at a kill", dict(run.interrupted))
     report.add("replies during the kills", run.replies)
-    report.add("seconds until a killed launcher's processes are gone, most", run.slowest_exit, "<= 30")
+    if "launcher" in args.targets:
+        report.add("seconds until a killed launcher's processes are gone, most", run.slowest_exit, "<= 30")
+    return faults
+
+
+PARTS = {"store": store, "pipeline": whole_pipeline}
+
+
+def main(args: Namespace) -> bool:
+    report, faults = Report(args), {}
+    report.add("kills in each part", args.kills)
+    for part in args.only:
+        faults |= PARTS[part](args, report)
     for name, count in faults.items():
         report.add(name, count, "0")
     report.finish()
@@ -140,7 +185,8 @@ def main(args: Namespace) -> bool:
 
 
 if __name__ == "__main__":
-    options = parser(__doc__, {})
-    options.add_argument("--kills", type=int, default=100)
+    options = parser(__doc__, PARTS)
+    options.add_argument("--kills", type=int, default=1000)
+    options.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
     options.add_argument("--seed", type=int, default=0)
     sys.exit(not main(options.parse_args()))

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from afterturn.pipeline import Conflict, InvalidInput, StorageError
+from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.schemas.messages.storage import Freeze
 from tests.actors.checkpoint.store import Store
 from tests.support import FACTS, afterturn, as_lessons, eventually
@@ -52,8 +53,10 @@ def test_a_running_home_goes_back_to_its_backup_and_a_damaged_one_is_replaced(la
     with pytest.raises(StorageError, match="afterturn restore"):
         launch()
     assert afterturn("restore", file, "--home", home).returncode == 0
-    running = launch()
-    assert (running.adapter().chat(QUESTION).text, running.status()["warnings"]) == (ANSWER, [])
+    store = Store(home, "default", model=stored_model(home).fingerprint)
+    store.audit()
+    assert (store.lessons[0].answer, store.service.report()["warnings"]) == (ANSWER, [])
+    assert 1 in store.gate().exact
 
 
 def test_a_backup_for_another_model_is_refused_while_it_runs(pipeline, tmp_path):

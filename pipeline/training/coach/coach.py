@@ -4,13 +4,14 @@ import asyncio
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Protocol, get_args
 
 from afterturn.pipeline.link.ledger import Ledger
-from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.link import ActorLost, Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.training.coach.agenda import Agenda
 from afterturn.pipeline.training.coach.auditor import Auditor
@@ -32,6 +33,7 @@ _IDLE_SECONDS = 0.5
 # Once a turn has lasted this long, another adapter's begins beside it, and they share the actors.
 _LONG_TURN_SECONDS = 3.0
 _MAX_TURNS = 4
+_CRASHES_FORGIVEN, _MAX_DOUBLINGS = 3, 10
 
 
 class Chore(Protocol):
@@ -79,6 +81,7 @@ class Coach:
         self._last_turn: dict[str, float] = {}
         self._busy = time.monotonic()
         self._resting_until: dict[tuple[Chore, str], float] = {}
+        self._troubles: Counter[tuple[Chore, str]] = Counter()
         ledger.on_taken_back = self._take_back
 
     async def run(self) -> None:
@@ -149,8 +152,22 @@ class Coach:
             self._ledger.stall(name, error)
 
     async def _do_chore(self, chore: Chore, turn: _Turn) -> None:
-        if await self._guarded(turn.adapter, partial(chore.run, turn.adapter)):
-            self._resting_until[chore, turn.adapter] = time.monotonic() + _REST_SECONDS
+        """One that keeps failing, or keeps crashing an actor, rests for longer each time."""
+        key = chore, turn.adapter
+
+        async def work() -> None:
+            try:
+                await chore.run(turn.adapter)
+            except ActorLost:
+                self._troubles[key] += 1
+                raise
+            del self._troubles[key]
+
+        failed = await self._guarded(turn.adapter, work) is not None
+        self._troubles[key] += failed
+        if failed or self._troubles[key] > _CRASHES_FORGIVEN:
+            rest = _REST_SECONDS * 2 ** min(self._troubles[key] - 1, _MAX_DOUBLINGS)
+            self._resting_until[key] = time.monotonic() + rest
 
     async def _guarded(self, name: str | None, work: Callable[[], Awaitable[None]]) -> AfterturnError | None:
         """Returns the error, if it is of a kind that trying again at once will not mend."""

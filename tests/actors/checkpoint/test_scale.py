@@ -34,6 +34,7 @@ def test_no_everyday_request_costs_more_in_a_larger_memory(tmp_path):
             store.teach(f"Server {count} is in the attic")
             store.feed(f"ticket {count}=billing")
         new = count + 1
+        store.service.home.scrub()  # the search index is in up to 16 pieces, whatever its size
         requests = {
             "commit": lambda: store.teach(f"Server {new} is by the xylophone"),
             "study": lambda: store.study(new),
