@@ -34,7 +34,9 @@ def one_piece_of_work(memory: Memory) -> bool:
             held = memory.ask(storage.ListEntries, role="habit", brief=True).entries
             memory.commit(lesson.id, EXACT, role="habit", job="job", continues=bool(held))
         elif lesson.said is None:
-            parts = [Draft(form="statement", statement=f"{lesson.statement}, part {n}", said="-") for n in (1, 2)]
+            parts = [
+                Draft(form="statement", statement=f"{lesson.statement}, part {n}", said="-") for n in (1, 2)
+            ]
             memory.ask(storage.Refine, lesson=lesson.id, drafts=parts)
         else:
             memory.commit(lesson.id, EXACT)
@@ -53,7 +55,9 @@ def work(home: Path, acknowledged: Path, started: Callable[[], None]) -> None:
         while True:
             if not one_piece_of_work(memory):
                 number = acknowledged.stat().st_size
-                draft = Draft(kind="fact" if number % 2 else "example", form="statement", statement=f"Item {number}")
+                draft = Draft(
+                    kind="fact" if number % 2 else "example", form="statement", statement=f"Item {number}"
+                )
                 memory.ask(storage.RecordLessons, drafts=[draft])
                 log.write(b".")
 
@@ -113,7 +117,9 @@ def store(args: Namespace, report: Report) -> dict[str, int]:
             pass
         lessons, info = memory.ask(storage.ListLessons).lessons, memory.ask(storage.Recover).adapter
         numbers = range(acknowledged.stat().st_size)
-        wanted = {f"Item {n}{part}" for n in numbers for part in ([", part 1", ", part 2"] if n % 2 else [""])}
+        wanted = {
+            f"Item {n}{part}" for n in numbers for part in ([", part 1", ", part 2"] if n % 2 else [""])
+        }
         texts = [each.statement for each in lessons if each.status == "learned"]
         steps = LESSON_STEPS * len(lessons) + STUDY_STEPS * sum(each.studied for each in lessons)
         report.add("store: lessons", len(lessons))

@@ -46,14 +46,19 @@ class Run:
         self.slowest_exit = 0.0
         self.over = threading.Event()
         self._home = home
-        (home / "config.toml").write_text("[storage]\nkeep_versions = 100000\n[limits]\nreply_tokens = 16\n[study]\nsteps = 4")
+        (home / "config.toml").write_text(
+            "[storage]\nkeep_versions = 100000\n[limits]\nreply_tokens = 16\n[study]\nsteps = 4"
+        )
         self._command = [sys.executable, "-P", "-m", "afterturn.pipeline", "serve", "--no-dashboard"]
         self._command += ["--port", "0", "--home", str(home), "--model", args.model]
         self._start()
 
     def begin(self, work: str, number: int) -> None:
         """Each kind of work has an adapter of its name."""
-        adapter, statement = self.pipeline.adapter(work), f"My locker number {number} is in hall {number % 7}."
+        adapter, statement = (
+            self.pipeline.adapter(work),
+            f"My locker number {number} is in hall {number % 7}.",
+        )
         if work == "learning":
             lessons = adapter.teach(**fact(len(self.acknowledged[work]) + 1)).lessons
         elif work == "listening":
@@ -68,7 +73,9 @@ class Run:
     def note_what_is_under_way(self) -> None:
         adapters = self.pipeline.status()["adapters"]
         busy = [name for name, info in adapters.items() if info["lessons"].get("pending")]
-        self.interrupted.update(busy or ["study" if any(info["unstudied"] for info in adapters.values()) else "nothing"])
+        self.interrupted.update(
+            busy or ["study" if any(info["unstudied"] for info in adapters.values()) else "nothing"]
+        )
 
     def ask(self) -> None:
         adapter = self.pipeline.adapter("learning")
@@ -148,7 +155,11 @@ def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
         for each in adapters.values():
             each.wait()
         adapter, calm = adapters["learning"], run.pipeline.adapter("calm")
-        right = {each.id for each in adapter.lessons("learned") if adapter.chat(each.question or "").text == each.answer}
+        right = {
+            each.id
+            for each in adapter.lessons("learned")
+            if adapter.chat(each.question or "").text == each.answer
+        }
         lost = len(run.acknowledged["learning"] - right)
         for name in adapters.keys() - {"learning"}:  # a tiny model may fail these, and must then say so
             ended = {each.id for each in adapters[name].lessons() if each.status != "pending"}

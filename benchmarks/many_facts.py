@@ -40,16 +40,22 @@ def taught(args: Namespace, report: Report) -> None:
     with launched(args) as pipeline:
         adapter, start = pipeline.adapter(), time.monotonic()
         with suppress(LessonFailed):  # it will be missed when it is asked
-            adapter.teach_many({"question": each["prompt"], "answer": each["target_new"]} for each in facts).result()
+            adapter.teach_many(
+                {"question": each["prompt"], "answer": each["target_new"]} for each in facts
+            ).result()
         report.count("facts learned", len(adapter.lessons("learned")), len(facts))
         report.add("seconds for a fact", (time.monotonic() - start) / len(facts))
-        cases = [Case(each["prompt"], each["target_new"], rephrasings=[each["rephrase_prompt"]]) for each in asked]
+        cases = [
+            Case(each["prompt"], each["target_new"], rephrasings=[each["rephrase_prompt"]]) for each in asked
+        ]
         report.score("recall", ask(adapter, cases, **SHORT), ">= 98%")
         report.score("rephrased", ask(adapter, rephrased(cases), **SHORT), ">= 90%")
         answers = {each.id: (each.answer or "").casefold() for each in adapter.lessons()}
         questions, leaks = near_misses(facts, asked), 0
         for question in questions:
-            if adapter.chat(question, learn=False, **SHORT | {"max_tokens": 1}).recalled:  # else the base model's
+            if adapter.chat(
+                question, learn=False, **SHORT | {"max_tokens": 1}
+            ).recalled:  # else the base model's
                 reply = adapter.chat(question, learn=False, **SHORT)
                 if any(answers[each.lesson] in reply.text.casefold() for each in reply.recalled):
                     leaks += 1
@@ -68,7 +74,10 @@ def routed(args: Namespace, report: Report) -> None:
     (facts, asked), encoder = records(args), Encoder(Config().encoder)
     gate, number_of = Gate(encoder), {each["prompt"]: number for number, each in enumerate(facts, 1)}
     for each, vector in zip(facts, encoder.encode(list(number_of)), strict=True):
-        gate.add(Cue(lesson=number_of[each["prompt"]], questions=[each["prompt"]], answer=each["target_new"]), vector[None])
+        gate.add(
+            Cue(lesson=number_of[each["prompt"]], questions=[each["prompt"]], answer=each["target_new"]),
+            vector[None],
+        )
 
     def used(question: str) -> list[int]:
         return [match.id for match in finish(gate.recall([Turn(role="user", content=question)])).lessons]
@@ -77,13 +86,17 @@ def routed(args: Namespace, report: Report) -> None:
         right = sum(used(each[key])[:1] == [number_of[each["prompt"]]] for each in asked)
         report.count(f"gate: {name}, its own lesson first", right, len(asked))
     questions = near_misses(facts, asked)
-    report.count("gate: near misses that recall any lesson", sum(map(bool, map(used, questions))), len(questions))
+    report.count(
+        "gate: near misses that recall any lesson", sum(map(bool, map(used, questions))), len(questions)
+    )
 
     chance = np.random.default_rng(0)
     for number in range(len(facts) + 1, args.lessons + 1):
         keys = [f"{facts[(number + way) % len(facts)]['rephrase_prompt']} {number}" for way in range(8)]
         vectors = chance.standard_normal((len(keys), encoder.width), np.float32)
-        gate.add(Cue(lesson=number, questions=keys, answer="A"), vectors / np.linalg.norm(vectors, axis=1)[:, None])
+        gate.add(
+            Cue(lesson=number, questions=keys, answer="A"), vectors / np.linalg.norm(vectors, axis=1)[:, None]
+        )
     times = []
     for each in asked[:41]:
         start = time.process_time()

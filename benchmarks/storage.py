@@ -39,7 +39,9 @@ RANDOM = np.random.default_rng(0)
 
 
 def block(layers: int) -> BlockState:
-    sites = [Site(name=f"model.layers.{n}.mlp.down_proj", layer=n, inputs=2560, outputs=960) for n in range(layers)]
+    sites = [
+        Site(name=f"model.layers.{n}.mlp.down_proj", layer=n, inputs=2560, outputs=960) for n in range(layers)
+    ]
     spec = LoraSpec(sites=sites, rank=4, scale=2.0, reach="reply")
     values = RANDOM.normal(0, 0.05, spec.size).astype(np.float16).astype(np.float32)
     return BlockState(spec=spec, weights=values, first_moment=values, second_moment=values**2, steps=10)
@@ -52,7 +54,9 @@ EXAMPLES = [Example(prompt=[Turn(role="user", content="Write about it. " * 5)], 
 class Memory:
     def __init__(self, home: Path) -> None:
         model = ModelIdentity(name=LARGER, fingerprint="none")
-        self.briefing = Briefing(name="", launcher="", runtime_folder="", home=str(home), model=model, config=Config())
+        self.briefing = Briefing(
+            name="", launcher="", runtime_folder="", home=str(home), model=model, config=Config()
+        )
         self.service = CheckpointService(self.briefing)
         self.version = self.learned = 0
         self._numbers = itertools.count()
@@ -69,7 +73,11 @@ class Memory:
         """All that the actor does for a lesson, to the gate's fetch of the new version."""
         number, before = next(self._numbers), self.version
         statement = f"Server {number} of team {number % 97} stands in rack {RANDOM.integers(10**6)}."
-        lesson = self.ask(storage.RecordLessons, drafts=[Draft(form="statement", statement=statement)]).lessons[0].id
+        lesson = (
+            self.ask(storage.RecordLessons, drafts=[Draft(form="statement", statement=statement)])
+            .lessons[0]
+            .id
+        )
         self.ask(storage.ListLessons, statuses=["pending"], limit=1, urgent_first=True)
         self.ask(storage.ListEntries, holding=lesson)
         questions = [f"Where does server {number} stand, asked in way {way}?" for way in range(KEYS - 1)]
@@ -118,16 +126,27 @@ def measure(memory: Memory, home: Path, size: int) -> dict[str, float]:
     with mock.patch.object(os, "fsync"):  # only while it fills up
         while memory.learned < size:
             memory.study(memory.teach())
-    figures = {"launch and first reply, ms": cpu(memory.reopen), "launch and first reply, MB read": memory.reopen() / 1e6}
-    figures["disk for a lesson, MB"] = sum(path.stat().st_blocks * 512 for path in home.rglob("*")) / 1e6 / size
+    figures = {
+        "launch and first reply, ms": cpu(memory.reopen),
+        "launch and first reply, MB read": memory.reopen() / 1e6,
+    }
+    figures["disk for a lesson, MB"] = (
+        sum(path.stat().st_blocks * 512 for path in home.rglob("*")) / 1e6 / size
+    )
     before = transferred()[1]
     figures["commit, ms"] = mean(cpu(memory.teach) for _ in range(REPEATS))
     memory.service.home.database.sql.execute("PRAGMA wal_checkpoint")
     figures["written for a lesson, MB"] = (transferred()[1] - before) / 1e6 / REPEATS
-    old = iter([each.id for each in memory.ask(storage.ListLessons, statuses=["learned"]).lessons][:: size // 90])
-    figures["commit after a correction, ms"] = mean(cpu(lambda: memory.teach(next(old))) for _ in range(REPEATS))
+    old = iter(
+        [each.id for each in memory.ask(storage.ListLessons, statuses=["learned"]).lessons][:: size // 90]
+    )
+    figures["commit after a correction, ms"] = mean(
+        cpu(lambda: memory.teach(next(old))) for _ in range(REPEATS)
+    )
     requests: dict[str, Callable[[], object]] = {
-        "rollback by 20 versions": lambda: memory.ask(storage.Rollback, version=memory.version - 20, base=memory.version),
+        "rollback by 20 versions": lambda: memory.ask(
+            storage.Rollback, version=memory.version - 20, base=memory.version
+        ),
         "forget": lambda: memory.ask(storage.Forget, lesson=next(old)),
         "page of 50": lambda: memory.ask(storage.ListLessons, after=size // 3, limit=50),
         "search": lambda: memory.ask(storage.ListLessons, search=f"server {size - 7} rack", limit=50),
@@ -141,7 +160,11 @@ def main(args: Namespace) -> None:
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         memory = Memory(Path(folder))
         small, large = (measure(memory, Path(folder), size) for size in (SMALL, args.lessons))
-    ratios = {"commit, ms": "<= 2", "commit after a correction, ms": "<= 2", "written for a lesson, MB": "<= 1.2"}
+    ratios = {
+        "commit, ms": "<= 2",
+        "commit after a correction, ms": "<= 2",
+        "written for a lesson, MB": "<= 1.2",
+    }
     targets = {"forget, ms": "<= 200", "rollback by 20 versions, ms": "<= 200"}
     targets |= {"launch and first reply, MB read": "<= 100", "disk for a lesson, MB": "<= 0.4"}
     for name in small:

@@ -19,10 +19,10 @@ from afterturn.actors import hub
 from afterturn.actors.runtime.mailbox import Mailbox, new_keys
 from afterturn.pipeline.gateway import guard, listening
 from afterturn.pipeline.gateway.core import Core
+from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.pipeline.launcher.cluster import Cluster
 from afterturn.pipeline.launcher.crew import Crew, actor_names
 from afterturn.pipeline.launcher.default_model import default_model
-from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.pipeline.launcher.home_lock import HomeLock
 from afterturn.pipeline.launcher.options import Options
 from afterturn.pipeline.launcher.upkeep import Upkeep

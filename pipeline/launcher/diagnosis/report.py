@@ -11,9 +11,9 @@ from afterturn.actors.kernel.checks import check
 from afterturn.actors.kernel.choice import decide
 from afterturn.actors.kernel.workload import TYPICAL, Check
 from afterturn.pipeline.launcher import home_lock
+from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.pipeline.launcher.default_model import default_model
 from afterturn.pipeline.launcher.diagnosis import machine
-from afterturn.pipeline.launcher.closed_home import stored_model
 from afterturn.pipeline.launcher.settings import home_folder, load_config
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, InvalidInput
