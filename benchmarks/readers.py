@@ -1,6 +1,6 @@
-"""Times the readers on 10,000 and 100,000 rows. Linear reading makes the ratio about 10.
+"""Times the readers on some rows and on ten times as many. Linear reading makes the ratio about 10.
 
-python benchmarks/readers.py [--formats jsonl csv]
+python benchmarks/readers.py [--formats jsonl csv] [--rows 10000]
 """
 
 import argparse
@@ -14,8 +14,7 @@ import orjson
 
 from afterturn.pipeline.readers import read
 
-FORMATS = ("jsonl", "json", "csv", "tsv", "txt", "xlsx")
-SIZES = (10_000, 100_000)
+FORMATS = ("jsonl", "json", "csv", "tsv", "txt", "md", "xlsx")
 
 
 def write(path: Path, count: int) -> None:
@@ -28,6 +27,10 @@ def write(path: Path, count: int) -> None:
         path.write_bytes(orjson.dumps(records, option=orjson.OPT_INDENT_2))
     elif path.suffix == ".txt":
         path.write_text("".join(f"Q: {question}\nA: {answer}\n\n" for question, answer in rows), "utf-8")
+    elif path.suffix == ".md":
+        path.write_text(
+            "".join(f"## Store {n}\n- The **cups** are on shelf {n}.\n" for _, n in rows), "utf-8"
+        )
     elif path.suffix == ".xlsx":
         book = openpyxl.Workbook(write_only=True)
         sheet = book.create_sheet()
@@ -54,11 +57,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--rows", type=int, default=10_000)
     args = parser.parse_args()
-    print("| Format | 10,000 rows | 100,000 rows | Ratio |\n|---|---|---|---|")
+    sizes = (args.rows, 10 * args.rows)
+    print(f"| Format | {sizes[0]:,} rows | {sizes[1]:,} rows | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in args.formats:
-            small, large = (seconds_to_read(Path(folder, f"rows.{name}"), size, args.runs) for size in SIZES)
+            small, large = (seconds_to_read(Path(folder, f"rows.{name}"), size, args.runs) for size in sizes)
             print(f"| {name} | {small:.2f} s | {large:.2f} s | {large / small:.1f} |", flush=True)
 
 

@@ -59,10 +59,14 @@ class CellError(str):
 
 
 def clean(text: str) -> str:
+    return normalized(text).strip()
+
+
+def normalized(text: str) -> str:
     """Undoes the differences that nobody can see."""
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return text.replace("\r\n", "\n").strip()
+    return text.replace("\r\n", "\n")
 
 
 @functools.lru_cache(4096)

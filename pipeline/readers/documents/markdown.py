@@ -11,6 +11,7 @@ from markdown_it.token import Token
 from afterturn.pipeline.readers.documents.blocks import MINOR, Block, written
 from afterturn.pipeline.readers.documents.inline import plain
 from afterturn.pipeline.readers.documents.syntax import LABEL, MAX_NESTING, parser_for
+from afterturn.pipeline.readers.records import normalized
 from afterturn.pipeline.readers.tables import Cells
 from afterturn.schemas.errors import TooLarge
 
@@ -23,6 +24,7 @@ _NAMES = {"q": "question", "a": "answer"}
 
 def blocks_of(text: str, converted: bool = False) -> list[Block]:
     """Text that was `converted` from another format has no HTML, and nobody typed its markup."""
+    text = "\n".join(line.rstrip() for line in normalized(text).split("\n"))
     front = _FRONT_MATTER.match(text)
     if front:
         text = "\n" * front[0].count("\n") + text[front.end() :]
@@ -53,7 +55,7 @@ class _Walk:
 
     def _of(self, token: Token) -> list[Block]:
         start, end = token.map or (0, 0)
-        source = "\n".join(line.rstrip() for line in self._lines[start:end]).rstrip()
+        source = "\n".join(self._lines[start:end]).rstrip()
         block = Block("paragraph", start + 1, "", source, not start or not self._lines[start - 1].strip())
         match token.type:
             case "blockquote_open":

@@ -15,6 +15,7 @@ def taught(lessons):
     "text",
     [
         "# Kin\n## Ana\n- Born: 3 May\n## Rui\n- Born: 9 June",
+        "#\xa0Kin \n##\xa0Ana\n-\xa0Born:\xa03 May \n## Rui\n- Born: 9 June",
         "Kin\n===\nAna\n---\nBorn: 3 May\n\nRui\n---\nBorn: 9 June",
         "---\ntitle: Kin\n---\n**Ana**\n* **Born:** 3 May\n\n**Rui:**\nBorn: 9 June",
         "Kin:\n- Ana\n  - Born: 3 May\n- **Rui**\n  - Born: 9 June",
