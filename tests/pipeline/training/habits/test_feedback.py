@@ -1,12 +1,16 @@
 """Feedback through the real actors, on a tiny model."""
 
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 
 from afterturn.pipeline import InvalidInput, LessonFailed, NotFound
 from afterturn.pipeline.readers import read
+from tests.support import afterturn
 
+EXAMPLES = Path(__file__).parents[4] / "examples"
 TICKETS = {"my dog": "red", "the port": "blue", "her dog": "red", "our port": "blue"}
 
 
@@ -33,7 +37,7 @@ def labels(adapter, tickets=TICKETS, system="Name the team."):
 
 @pytest.fixture(scope="module")
 def trained(pipeline):
-    adapter = pipeline.adapter("triage")
+    adapter = pipeline.adapter("tickets")
     correct(adapter)
     return adapter
 
@@ -56,8 +60,8 @@ def test_the_running_share_counts_replies_before_they_were_trained_on(trained, h
     [habit] = trained.habits()
     assert (habit.system, habit.judged) == ("Name the team.", 16)
     assert not habit.outcomes[0] and habit.outcomes[-1]
-    assert http.get("/status").json()["habits"]["triage"] == [habit.model_dump()]
-    assert f'habit_accuracy{{job="triage/{habit.job}"}} {habit.share}' in http.get("/metrics").text
+    assert http.get("/status").json()["habits"]["tickets"] == [habit.model_dump()]
+    assert f'habit_accuracy{{job="tickets/{habit.job}"}} {habit.share}' in http.get("/metrics").text
 
 
 def test_undo_restores_the_weights_and_the_share(trained, name):
@@ -191,3 +195,32 @@ def test_habits_are_exported_as_weights_and_as_lessons(trained, adapter, tmp_pat
     taught = adapter.teach_many(row.lesson for row in read(file, feedback=True).rows).result()
     assert [each.feedback.better.content for each in taught] == list(TICKETS.values())
     assert adapter.habits()[0].judged == 0
+
+
+def test_a_chat_and_a_file_give_feedback_and_status_shows_it(home, adapter, tmp_path):
+    def run(*args, **options):
+        done = afterturn(*args, "--home", home, "--adapter", adapter.name, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    (tmp_path / "pairs.csv").write_text("prompt,chosen,rejected\nthe port,blue,green")
+    run("teach", tmp_path / "pairs.csv")
+    assert "no reply to rate" in run(
+        "chat", stdin="/good\nWho?\n/better red\nWhy?\n/bad too long\nHow?\n/good"
+    )
+    given = [
+        (each.feedback.better, each.feedback.rating, each.feedback.comment) for each in adapter.lessons()
+    ]
+    assert [(better and better.content, *rest) for better, *rest in given] == [
+        ("blue", None, None),
+        ("red", None, None),
+        (None, -1, "too long"),
+        (None, 1, None),
+    ]
+    assert "33%" in run("status")
+
+
+def test_the_examples_run(pipeline):
+    triage, loop = (runpy.run_path(str(EXAMPLES / name)) for name in ("triage.py", "worker_and_checker.py"))
+    assert triage["run"](pipeline, triage["TICKETS"][:2]) == [False, False]
+    assert len(loop["run"](pipeline, 2)) == len(pipeline.adapter("worker").lessons()) == 2

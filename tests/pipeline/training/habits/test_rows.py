@@ -1,0 +1,93 @@
+"""What feedback turns into, with no model."""
+
+import itertools
+import random
+
+import pytest
+
+from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns, remark_draft
+from afterturn.pipeline.training.habits.replay import Difficulty
+from afterturn.pipeline.training.habits.rows import Baseline, are_labels, row_of
+from afterturn.pipeline.training.habits.traits import asked_for, traits_of
+from afterturn.schemas.habits import job_of
+from afterturn.schemas.lessons import ChatTurn, Feedback, Lesson, ToolCall
+from afterturn.schemas.messages.serving import Passage
+from afterturn.schemas.messages.training import Score
+
+_ids = itertools.count(1)
+
+
+def turn(role, content, **fields):
+    return ChatTurn(role=role, content=content, **fields)
+
+
+def lesson(asked="Hi", better=None, **judgement):
+    given = Feedback(reply=turn("assistant", "Yo"), better=better and turn("assistant", better), **judgement)
+    draft = feedback_draft([turn("user", asked)], given, 1000)
+    return Lesson(**dict(draft), id=next(_ids), adapter="a", status="learned", created=0, batch=1)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (100, 0), (10, -5)])
+def test_rewards_are_weighed_against_the_running_baseline(scale, shift):
+    lessons = [lesson(reward=scale * each + shift) for each in [0.1, 0.9] * 20]
+    low, high = (row_of(each, Baseline.of(lessons)) for each in lessons[:2])
+    assert low.weight == pytest.approx(-1, abs=0.1) and high.weight == pytest.approx(1, abs=0.1)
+    assert high.ends and not low.ends
+
+
+def test_a_better_reply_is_trained_and_not_the_model_s_own():
+    row = row_of(lesson(better="Hello", rating=-1), Baseline.of([]))
+    assert (row.answer, row.weight) == ("Hello", 1)
+
+
+def test_labels_are_told_from_a_manner():
+    def rows(*answers):
+        return [row_of(lesson(f"ticket {at}", each), Baseline.of([])) for at, each in enumerate(answers)]
+
+    assert are_labels(rows("billing", "login", "billing", "delivery"))
+    assert not are_labels(rows("Aye: Oslo.", "Aye: rinse it.", "Aye: herbs.", "Aye: no."))
+
+
+def test_a_row_that_stays_wrong_is_drawn_less_and_less():
+    difficulty, rows = Difficulty(), {at: row_of(lesson(better="a"), Baseline.of([])) for at in range(20)}
+
+    def draws():
+        return sum(0 in difficulty.draw(rows, 2, random.Random(seed)) for seed in range(200))
+
+    difficulty.note(0, wrong := Score(loss=5, worst=5, right=False))
+    at_first = draws()
+    for _ in range(40):
+        difficulty.note(0, wrong)
+    assert at_first > 120 and draws() < 40
+
+
+def test_a_job_is_the_system_prompt_whatever_follows():
+    system = turn("system", "Label  it.\n")
+    assert job_of([system, turn("user", "a")]) == job_of(
+        [turn("system", "Label it."), turn("user", "b"), system]
+    )
+    assert job_of([system]) != job_of([turn("system", "Label that.")]) != job_of([turn("user", "a")])
+
+
+def test_a_long_conversation_is_cut_before_a_user_turn():
+    call = turn("assistant", "", tool_calls=[ToolCall(id="1", name="f", arguments="{}")])
+    end = [turn("user", "Now?"), call, turn("tool", "x" * 5000)]
+    system = turn("system", "Be kind.")
+    assert recent_turns([system, turn("user", "Hi"), turn("assistant", "Yo"), *end]) == [system, *end]
+
+
+def test_a_remark_is_feedback_on_the_reply_before_it():
+    draft = remark_draft([turn("user", "Hi"), turn("assistant", "Yo"), turn("user", "too short")])
+    assert (draft.messages[-1].content, draft.feedback.in_words()) == ("Hi", "Yo [too short]")
+    assert remark_draft([turn("user", "too short")]) is None
+
+
+def test_the_replies_that_obey_are_found_from_what_the_preference_changes():
+    def passages(*texts):
+        return [Passage(text=text, ended=True) for text in texts]
+
+    said, plain = "Call me Captain.", passages("It is blue.", "Boil it, then wait.", "No.", "Try Oslo.")
+    heeding = passages("It is blue, Captain.", "Boil it, then wait.", "Captain: no.", "Try Oslo captain")
+    traits = asked_for(said, heeding, plain)
+    assert [traits <= traits_of(each, said) for each in heeding] == [True, False, True, True]
+    assert asked_for(said, plain, plain) == set()
