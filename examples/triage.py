@@ -43,9 +43,8 @@ def run(pipeline: Pipeline, tickets: Sequence[tuple[str, str]] = TICKETS) -> lis
         reply.feedback(better=team)
         agent.wait()
     [habit] = agent.habits()
-    print(
-        f"Right before it was told: {sum(habit.outcomes[:6])} of the first 6, {sum(habit.outcomes[-6:])} of the last 6"
-    )
+    first, last = sum(habit.outcomes[:6]), sum(habit.outcomes[-6:])
+    print(f"Right before it was told: {first} of the first 6, {last} of the last 6")
     return habit.outcomes
 
 

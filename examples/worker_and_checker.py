@@ -33,9 +33,7 @@ def run(pipeline: Pipeline, rounds: int = ROUNDS) -> list[float]:
         headline.feedback(reward=rewards[-1])
         worker.wait()
         print(f"{rewards[-1]:.2f} {headline.text!r}")
-    print(
-        f"Mean reward: {fmean(rewards[:8]):.2f} in the first 8 rounds, {fmean(rewards[-8:]):.2f} in the last 8"
-    )
+    print(f"Mean reward: {fmean(rewards[:8]):.2f} at first, {fmean(rewards[-8:]):.2f} in the end")
     return rewards
 
 
