@@ -208,7 +208,7 @@ if __name__ == "__main__":
     options.add_argument("--results", type=Path, help="keep every reply and figure here")
     arguments = options.parse_args()
     report = Report(arguments)
-    with launched(arguments) as running:
+    with launched(arguments, config=arguments.config or {"study": {"when_idle": False}}) as running:
         bench = Bench(running, arguments)
         for part in arguments.only:
             found = defaultdict(list)

@@ -61,7 +61,7 @@ class StudyConfig(Section):
 class HabitsConfig(Section):
     rank: Annotated[int, Field(gt=0, le=1024)] = 16
     targets: Annotated[list[str], Field(min_length=1)] = ["down_proj", "o_proj"]
-    layers: Positive = 6
+    layers: Positive = 4
     learning_rate: PositiveAmount = 2e-3
     max_steps: Positive = 4
     replay: Count = 7

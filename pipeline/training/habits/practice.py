@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.habits.guard import Guard
 from afterturn.pipeline.training.habits.replay import Difficulty, few
-from afterturn.pipeline.training.habits.rows import Baseline, are_labels, feedback_of, ordinary, row_of
+from afterturn.pipeline.training.habits.rows import (
+    MANNER_KL_SCALE,
+    Baseline,
+    are_labels,
+    feedback_of,
+    ordinary,
+    row_of,
+)
 from afterturn.pipeline.training.loop import train
 from afterturn.schemas.config import HabitsConfig
 from afterturn.schemas.habits import system_of
@@ -18,6 +25,8 @@ _GUARDED_FEEDBACK, _GUARDED_ORDINARY = 4, 3
 _FEWEST_STEPS = 2
 # A rating says far less than a better reply, and its gradient is noisier.
 _RATING_LR_SCALE = 0.5
+# At the full rate a few free replies are learned by heart, and their words turn up everywhere.
+_MANNER_LR_SCALE = 1 / 3
 _FEWEST_REBUILD_STEPS = 12
 
 
@@ -28,6 +37,7 @@ class Practice:
         self._rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
         self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
+        self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
         self._labels = are_labels([*self._good.values()])
         self._ordinary = ordinary(system_of(lessons[-1].messages or []), self._labels)
         self._difficulty = difficulty
@@ -49,8 +59,8 @@ class Practice:
         def course() -> Iterator[Step]:
             if new.id not in self._rows:  # it was judged just as the baseline expects
                 return
-            if not feedback_of(new).wanted:
-                yield self._step(new.id, lr_scale * _RATING_LR_SCALE)
+            if new.id in self._rated:
+                yield self._step(new.id, lr_scale)
                 return
             # A known label that stays wrong may be a slip of the user's, so it is not insisted on.
             known = sum(row.answer == self._rows[new.id].answer for row in self._good.values()) > 1
@@ -69,8 +79,7 @@ class Practice:
 
         def course() -> Iterator[Step]:
             for done, lesson in enumerate(order):
-                lr_scale = 1.0 if self._rows[lesson].weight == 1 else _RATING_LR_SCALE
-                yield self._step(lesson, lr_scale * min(1.0, 0.2 + 3 * (1 - done / len(order))))
+                yield self._step(lesson, min(1.0, 0.2 + 3 * (1 - done / len(order))))
 
         await self._train(attempt, course)
 
@@ -85,7 +94,11 @@ class Practice:
         others = {each: row for each, row in self._good.items() if each != lesson}
         replayed = self._difficulty.draw(others, self._config.replay, self._chance)
         self._in_step = {lesson: self._rows[lesson]} | replayed
-        weight = self._config.kl_weight
+        if lesson in self._rated:
+            lr_scale *= _RATING_LR_SCALE
+        elif not self._labels:
+            lr_scale *= _MANNER_LR_SCALE
+        weight = self._config.kl_weight * (1 if self._labels else MANNER_KL_SCALE)
         held = [row.weighted(weight) for row in self._chance.sample(self._ordinary, _ORDINARY_A_STEP)]
         return Step(
             examples=[*self._in_step.values(), *(held if weight else [])],

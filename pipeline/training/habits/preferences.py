@@ -12,7 +12,7 @@ from importlib import resources
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
 from afterturn.pipeline.training.habits.guard import Guard
-from afterturn.pipeline.training.habits.rows import ordinary
+from afterturn.pipeline.training.habits.rows import MANNER_KL_SCALE, ordinary
 from afterturn.pipeline.training.habits.teacher import losses, told
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
 from afterturn.pipeline.training.loop import Course, train
@@ -29,6 +29,7 @@ _RETRIES, _ENOUGH_ROWS, _FEWEST_ROWS = 2, 12, 4
 # In nats a token: how much likelier the preference must make a reply that shows no plain trait of it.
 _LEAST_GAIN = 0.1
 _STEPS, _ROWS_A_STEP, _ORDINARY_A_STEP, _GUARDED = 16, 3, 2, 6
+_LR_SCALE = 0.75
 
 Prompt = list[Turn]
 
@@ -89,13 +90,14 @@ class PreferenceStudy:
 
     async def _train(self, rows: Sequence[Example]) -> None:
         chance, held = random.Random(0), ordinary([], labels=False)
-        guard = Guard({"ordinary prompts": chance.sample(held, _GUARDED)}, self._config.margin)
-        held = [row.weighted(self._config.kl_weight) for row in held]
+        # The margin is for one update of a few steps, and this is several.
+        guard = Guard({"ordinary prompts": chance.sample(held, _GUARDED)}, _STEPS / 4 * self._config.margin)
+        held = [row.weighted(self._config.kl_weight * MANNER_KL_SCALE) for row in held]
 
         def course() -> Course:
             for done in range(_STEPS):
                 examples = [*chance.sample(rows, _ROWS_A_STEP), *chance.sample(held, _ORDINARY_A_STEP)]
-                rate = self._config.learning_rate * min(1.0, 0.2 + 2 * (1 - done / _STEPS))
+                rate = _LR_SCALE * self._config.learning_rate * min(1.0, 0.2 + 2 * (1 - done / _STEPS))
                 yield [
                     Step(
                         examples=examples, shortlist=True, idle=self._idle, update=Update(learning_rate=rate)

@@ -14,6 +14,8 @@ BASELINE = 32
 # Words at the start of an ordinary reply. They decide whether it is a label or an answer.
 _OPENING_WORDS = 2
 _REPEATED_SHARE = 0.25
+# A manner may have to change those rows too, as lower case does, so they weigh less.
+MANNER_KL_SCALE = 0.2
 
 
 def feedback_of(lesson: Lesson) -> Feedback:

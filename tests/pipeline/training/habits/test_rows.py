@@ -6,6 +6,7 @@ import random
 import pytest
 
 from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns, remark_draft
+from afterturn.pipeline.training.habits.remarks import named_label
 from afterturn.pipeline.training.habits.replay import Difficulty
 from afterturn.pipeline.training.habits.rows import Baseline, are_labels, row_of
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
@@ -91,3 +92,21 @@ def test_the_replies_that_obey_are_found_from_what_the_preference_changes():
     traits = asked_for(said, heeding, plain)
     assert [traits <= traits_of(each, said) for each in heeding] == [True, False, True, True]
     assert asked_for(said, plain, plain) == set()
+
+
+@pytest.mark.parametrize(
+    ("reply", "comment", "label"),
+    [
+        ("login", "No, that's billing", "billing"),
+        ("login", "not login: lost card", "lost_card"),
+        ("login", "billing or card, I guess", None),
+        ("I can help with that.", "less about billing", None),
+    ],
+)
+def test_a_comment_can_name_a_label_of_the_system_prompt(reply, comment, label):
+    prompt = [
+        turn("system", "Route it. Reply with one of: billing, card, lost_card or login."),
+        turn("user", "a"),
+    ]
+    named = named_label(comment, turn("assistant", reply), [], prompt)
+    assert (named and named.content) == label
