@@ -1,6 +1,6 @@
 """Learning from plain conversation, by greedy generation through the public API.
 
-python benchmarks/everyday.py [--cases benchmarks/data/everyday_dev.json] [--only PART ...]
+python benchmarks/everyday.py [--cases FILE] [--only PART ...]
 """
 
 from argparse import Namespace

@@ -30,6 +30,8 @@ class ChatTurn(Turn):
     tool_call_id: str | None = None
     # The chat template keeps it or drops it.
     reasoning: str = ""
+    # Who speaks, where several people do.
+    name: str | None = None
 
     def in_words(self) -> str:
         return " ".join(

@@ -15,11 +15,22 @@ ORDER = {
     "": ["pipeline", "actors", "schemas configs"],
     "pipeline": [
         *("__main__", "cli", "__init__ evaluation", "client", "launcher", "gateway", "export"),
-        *("memory", "training", "language readers", "link"),
+        *("memory", "training", "readers", "text link"),
     ],
     "actors": ["inference kernel optimizer checkpoint", "runtime", "footprint hub lru __init__"],
     "actors/inference": [
-        *("actor", "service", "scheduler", "export", "serving", "training", "recall", "model", "__init__")
+        *(
+            "actor",
+            "service",
+            "scheduler",
+            "export",
+            "serving",
+            "training",
+            "listening",
+            "recall",
+            "model",
+            "__init__",
+        )
     ],
 }
 

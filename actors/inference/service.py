@@ -13,6 +13,7 @@ import mlx.core as mx
 
 from afterturn.actors import hub
 from afterturn.actors.inference.export.jobs import ExportJobs
+from afterturn.actors.inference.listening.heads import Heads
 from afterturn.actors.inference.model import cpu
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
@@ -31,6 +32,7 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages import runs
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Done, Failure, Peer
+from afterturn.schemas.messages.listening import Compare, Sort
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -67,6 +69,7 @@ class InferenceService(Service):
         block_budget = runtime.cache_megabytes * 2**20 // 8
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
+        self._heads = Heads(self._library.encoder)
         self._background = Background(self._base, self._library, runtime.cache_megabytes * 2**20 // 4)
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
         self._training = Training(self._base, self._library, self._gauge, config)
@@ -94,6 +97,8 @@ class InferenceService(Service):
                 scheduler.add(embed(self._library.encoder, message, ticket), ticket, is_reply=True)
             case Route():
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
+            case Sort() | Compare():
+                scheduler.add(self._heads.answer(message, ticket), ticket, is_reply=True)
             case Describe():
                 yield reply(ticket, Description(spec=self._base.spec, sites=self._base.network.sites))
             case Cancel():
@@ -135,6 +140,7 @@ class InferenceService(Service):
             case Erase():
                 self._library.erase(message.adapter)
                 for cache in (
+                    self._heads.encoder,
                     self._base.prefixes,
                     self._background.prefixes,
                     self._training.trainer.batches,

@@ -24,6 +24,10 @@ Just talk: what you state is learned in the background.
 /quit                       leave (or Ctrl-D)"""
 COMMANDS = sorted({"/help", *re.findall(r"/[a-z]+", HELP)})
 
+_WITHHELD = {
+    "secret": "Not stored: that looks like a password, key or card number. /teach stores one on purpose.",
+    "private": "Not remembered, as you asked.",
+}
 _PAIRS = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
     for pattern in (r"Q:\s*(.*?)\s+A:\s*(.*)", r"(.*?)\s*(?:=>|->|→|\||::)\s*(.*)", r"(.*?\?)\s+(?:= )?(.+)")
@@ -60,6 +64,12 @@ class Conversation:
         self._history += [said, {"role": "assistant", "content": reply.text}]
         self._last = reply
         self._expect(reply.lessons)
+        if reply.withheld:
+            output.note(_WITHHELD[reply.withheld], "yellow")
+        for lesson in reply.forgotten:
+            output.note(f"Forgot lesson {lesson.id}; /undo brings it back: {output.lesson_text(lesson)}")
+        if reply.forgotten:  # the model would still read it in the history
+            self._history.clear()
         if reply.learning_error:
             output.note(f"Nothing was learned from that: {reply.learning_error}", "yellow")
         if show:
@@ -116,9 +126,11 @@ class Conversation:
         ids = list(self.learning)
         if not ids or set(ids) <= {lesson.id for lesson in self.adapter.lessons("pending")}:
             return []
-        done = [
-            lesson for lesson in self.adapter.lessons() if lesson.id in ids and lesson.status != "pending"
-        ]
+        lessons = self.adapter.lessons()
+        # Rewriting may have made more lessons of one sentence.
+        batches = {lesson.batch for lesson in self.learning.values()}
+        self.learning |= {each.id: each for each in lessons if each.batch in batches and each.id > max(ids)}
+        done = [lesson for lesson in lessons if lesson.id in self.learning and lesson.status != "pending"]
         return [lesson for lesson in done if self.learning.pop(lesson.id, None)]
 
     def finish_learning(self) -> list[Lesson]:
@@ -161,4 +173,6 @@ def outcome(lesson: Lesson) -> str:
     text = output.lesson_text(lesson)
     if lesson.status == "learned":
         return f"✓ learned lesson {lesson.id} (version {lesson.version}): {text}"
+    if lesson.status == "dropped":
+        return f"nothing new in: {text}"
     return f"✗ lesson {lesson.id} {lesson.status}: {text}" + (f" ({lesson.error})" if lesson.error else "")

@@ -83,8 +83,8 @@ def _measure(
     pipeline: "Pipeline", adapter: str, cases: list["Case"], general: list["Case"], options: dict[str, Any]
 ) -> dict[str, "Score"]:
     from afterturn.pipeline.client.evaluation import THREADS, ask
-    from afterturn.pipeline.language import question_topic
     from afterturn.pipeline.memory.grading import rephrased
+    from afterturn.pipeline.text.words import question_topic
     from afterturn.schemas.api import BASE
 
     threads = min(THREADS, pipeline.status()["config"]["limits"]["concurrent_replies"])

@@ -19,7 +19,7 @@ from afterturn.schemas.api import adapter_name
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.export import Exported, Imported, Progress
 from afterturn.schemas.habits import Habit
-from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.lessons import Draft, Lesson
 from afterturn.schemas.versions import Purged, Version
 
 Messages = Sequence[Mapping[str, Any]]
@@ -57,6 +57,11 @@ class Adapter:
             "stream_options": {"include_usage": True},
         }
         return ReplyStream(self._transport.open("POST", _CHAT, body), self._transport)
+
+    def preview(self, messages: str | Messages) -> list[Draft]:
+        """The lessons that this turn would teach. It records nothing."""
+        body = self._transport.call("POST", f"{self._route}/preview", self._chat_body(messages, {}))
+        return [Draft(**each) for each in body["lessons"]]
 
     def teach(
         self,

@@ -30,6 +30,10 @@ class Reply:
     cached_tokens: int
     # The lessons that it used, best first: {"lesson": its id, "from": "weights" or "note"}.
     recalled: list[Recalled] = field(default_factory=list)
+    # The lessons that the turn asked to forget. `undo` brings them back.
+    forgotten: list[Lesson] = field(default_factory=list)
+    # "secret" or "private", if some of the message was kept out of memory.
+    withheld: str | None = None
     id: str = field(default="", compare=False)
     # What the model thought first, if it was asked to.
     reasoning: str = ""
@@ -63,6 +67,8 @@ def reply_from(
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
         recalled=about.get("recalled", []),
         reasoning=reasoning,
+        forgotten=[Lesson(**lesson) for lesson in about.get("forgotten", [])],
+        withheld=about.get("withheld"),
     )
     vars(reply)["_transport"] = transport  # no field, so that a reply stays plain data
     return reply

@@ -13,7 +13,7 @@ import numpy as np
 
 from afterturn.pipeline.export.formats.model import Model
 from afterturn.pipeline.export.habits import wanted_row
-from afterturn.pipeline.language import question_topic
+from afterturn.pipeline.text.words import question_topic
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.examples import anchors, expand
 from afterturn.pipeline.training.loop import Diverged, train

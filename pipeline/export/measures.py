@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from afterturn.pipeline.export.habits import wanted_row
-from afterturn.pipeline.language import question_topic
 from afterturn.pipeline.memory.grading import GENERAL_QUESTIONS, Case, cases_of, fault
 from afterturn.pipeline.readers import read
+from afterturn.pipeline.text.words import question_topic
 from afterturn.pipeline.training.examples import expand
 from afterturn.schemas.export import Drift
 from afterturn.schemas.lessons import Lesson

@@ -18,6 +18,7 @@ from afterturn.pipeline.gateway import (
     markdown,
     monitoring,
     page,
+    preview,
     responses,
     runs,
     study,
@@ -50,6 +51,7 @@ def build_app(core: Core) -> FastAPI:
         files,
         markdown,
         page,
+        preview,
     ):
         app.include_router(module.router)
     for kind in (AfterturnError, HTTPException, ClientDisconnect, Exception):

@@ -70,6 +70,8 @@ class Completion:
             "lesson": started.lesson,
             "recalled": started.recalled,
             "lessons": opening.lessons,
+            "forgotten": opening.forgotten,
+            "withheld": opening.withheld,
             "learning_error": opening.problem,
         }
 

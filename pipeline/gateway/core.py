@@ -55,6 +55,7 @@ class Core(Services):
         turns = Turns(link, ledger, curator, metrics, config)
         habits = Habits(link, ledger, metrics, config.habits, habit_spec(model, config.habits))
         coach.learners["example"] = coach.rebuilders["habit"] = habits
+        coach.before_learning.insert(0, turns.listener.refiner.refine)
         trainers = Trainers(link, ledger, metrics, spec)
         parts = (events, coach, curator, turns, trainers, Runs(link, metrics))
         replies, progress = RecentReplies(config.limits.rateable_replies), Progress(ledger, metrics)

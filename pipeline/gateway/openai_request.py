@@ -104,6 +104,7 @@ class ChatMessage(Loose):
     tool_calls: list[Tool] = []
     tool_call_id: str | None = None
     reasoning_content: str = ""
+    name: Annotated[str, Field(max_length=256)] | None = None
 
     @model_validator(mode="after")
     def _is_text(self) -> Self:
@@ -127,6 +128,7 @@ class ChatMessage(Loose):
             ],
             tool_call_id=self.tool_call_id,
             reasoning=self.reasoning_content,
+            name=self.name or None,
         )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterturn.pipeline import language
 from afterturn.pipeline.memory.drafts import drafts_of
 from afterturn.pipeline.readers import Row
+from afterturn.pipeline.text.wording import echo_question, second_person, value_of
 from afterturn.schemas.api import LessonBody
 from afterturn.schemas.lessons import Draft
 
@@ -33,16 +33,12 @@ def fault(case: Case, reply: str, finish_reason: str, answers: Iterable[str] = (
 
 
 def cases_of(rows: Iterable[Row]) -> list[Case]:
-    """A case for each lesson that teaching these rows would leave in force."""
-    topics: dict[str | int, list[tuple[Draft, Row]]] = {}
+    """A case for each lesson of these rows. Of those that ask the same question, the last counts."""
+    latest: dict[str | None, Case] = {}
     for row in rows:
         for draft in drafts_of([LessonBody(**row.lesson)], max_characters=2**62):
-            rivals = topics.setdefault(draft.topic or len(topics), [])
-            rivals[:] = [
-                (old, its) for old, its in rivals if old != draft and not language.supersedes(draft, old)
-            ]
-            rivals.append((draft, row))
-    return [_case(draft, row) for rivals in topics.values() for draft, row in rivals]
+            latest[draft.topic or draft.statement] = _case(draft, row)
+    return list(latest.values())
 
 
 def rephrased(cases: Iterable[Case]) -> list[Case]:
@@ -55,18 +51,19 @@ def rephrased(cases: Iterable[Case]) -> list[Case]:
 
 def _case(draft: Draft, row: Row) -> Case:
     history: list[dict[str, str]] = []
-    if draft.messages is None:
-        phrasing = language.phrase(draft)
-        question, answer = draft.question or phrasing.questions[0], draft.answer or phrasing.answer
+    keywords = row.keywords
+    if draft.statement is not None:
+        question, answer = echo_question(draft.statement), second_person(draft.statement)
+        keywords = keywords or [value_of(draft.statement)]
+    elif draft.messages is None:
+        question, answer = draft.question or "", draft.answer or ""
     else:
         turns = [turn.model_dump() for turn in draft.messages]
         last = max(index for index, turn in enumerate(turns) if turn["role"] == "assistant")
         asked = max(index for index, turn in enumerate(turns[:last]) if turn["role"] == "user")
         history, question = turns[:asked], turns[asked]["content"]
         answer = next(turn["content"] for turn in turns[asked:] if turn["role"] == "assistant")
-    return Case(
-        question, answer, row.keywords, row.rephrasings, history, row.where, "statement" in row.lesson
-    )
+    return Case(question, answer, keywords, row.rephrasings, history, row.where, "statement" in row.lesson)
 
 
 def fault_among(case: Case, reply: str, finish_reason: str, others: dict[str, str]) -> str | None:

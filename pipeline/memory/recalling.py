@@ -44,7 +44,7 @@ async def _pending(adapter: str, ledger: Ledger) -> tuple[list[Lesson], set[int]
         limit=_PENDING,
     )
     pending = await ledger.lessons(query)
-    replaced = {lesson.corrects for lesson in pending if lesson.corrects}
+    replaced = {old for lesson in pending for old in (lesson.corrects, *lesson.replaces) if old}
     topics = {lesson.topic for lesson in pending if lesson.topic}
     rivals = (ListLessons(adapter=adapter, topic=topic, statuses=["pending", "learned"]) for topic in topics)
     for lessons in await asyncio.gather(*map(ledger.lessons, rivals)):

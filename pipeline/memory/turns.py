@@ -1,24 +1,24 @@
 """One turn of a conversation: the reply, and the lessons that the user's message holds."""
 
-import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from afterturn.pipeline import language
 from afterturn.pipeline.link.ledger import Ledger
-from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.link.link import ActorLost, Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.memory.curator import Curator
+from afterturn.pipeline.memory.listening import Hearing, Listener, Withheld
 from afterturn.pipeline.memory.recalling import as_of_now
 from afterturn.schemas.api import BASE
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, Busy, Damaged, Unavailable
-from afterturn.schemas.lessons import Lesson, Turn
-from afterturn.schemas.messages.serving import Finished, Generate, Route, Routed, Started, Text
-from afterturn.schemas.messages.storage import Changed, ListLessons, Recover
+from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.messages.serving import Finished, Generate, Started, Text
+from afterturn.schemas.messages.storage import Changed, Recover
+from afterturn.schemas.recall import note_of
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,8 @@ class Opening:
     started: Started
     lessons: list[Lesson]
     problem: str | None = None
+    forgotten: Sequence[Lesson] = ()
+    withheld: Withheld | None = None
 
 
 class Turns:
@@ -40,6 +42,7 @@ class Turns:
         self, link: Link, ledger: Ledger, curator: Curator, metrics: Metrics, config: Config
     ) -> None:
         self.under_way = 0
+        self.listener = Listener(link, ledger)
         self._link = link
         self._ledger = ledger
         self._curator = curator
@@ -58,9 +61,22 @@ class Turns:
             raise Busy(f"{limit} replies are under way, which is limits.concurrent_replies; try again")
         self.under_way += 1
         try:
+            request, hearing = await self._hear(request, learn)
+            confirms = (
+                hearing.only_forgets
+                and not request.json_schema
+                and not (request.tools and request.tools.required)
+            )
+            if confirms and not (opening := await self._open_unanswered(request, hearing)).problem:
+                yield opening
+                yield Text(text="Forgotten: " + " ".join(map(note_of, hearing.forget)))
+                yield Finished(reason="stop", tokens=0, cached_tokens=0)
+                return
             async with aclosing(self._reply(request)) as answers:
                 async for answer in answers:
-                    yield await self._open(request, answer, learn) if isinstance(answer, Started) else answer
+                    yield (
+                        await self._open(request, answer, hearing) if isinstance(answer, Started) else answer
+                    )
         finally:
             self.under_way -= 1
 
@@ -89,29 +105,42 @@ class Turns:
                 if isinstance(error, Damaged):
                     await self._link.store(Recover(adapter=request.adapter), Changed)
 
-    async def _open(self, request: Generate, started: Started, learn: bool | None) -> Opening:
-        """Lessons are recorded only now, so that a request that is refused changes nothing."""
-        adapter, messages = request.adapter, request.messages
-        if not self.learns(adapter, learn):
-            return Opening(started, [])
-        try:
-            related = await self._corrected(adapter, messages) if language.is_correction(messages) else None
-            drafts = await asyncio.to_thread(language.drafts_from_turn, messages, related)
-            return Opening(started, (await self._curator.record(adapter, drafts)).lessons if drafts else [])
-        except AfterturnError as error:  # the reply is still worth having
-            log.warning("%s: nothing was learned from a turn: %s", adapter, error)
-            return Opening(started, [], str(error))
+    async def _hear(self, request: Generate, learn: bool | None) -> tuple[Generate, Hearing]:
+        problem = None
+        for _ in range(_TRIES if request.adapter != BASE and not request.raw else 0):
+            try:
+                request = await self.listener.address(request)
+                return request, await self.listener.hear(request) if self.learns(
+                    request.adapter, learn
+                ) else Hearing()
+            except AfterturnError as error:
+                problem = str(error)
+                if not isinstance(error, ActorLost):
+                    break
+        return request, Hearing(problem=problem)
 
-    async def _corrected(self, adapter: str, messages: Sequence[Turn]) -> Lesson | None:
-        """The lesson behind the previous answer."""
-        answered = max((index for index, turn in enumerate(messages) if turn.role == "assistant"), default=0)
-        version = self._ledger.info(adapter).version
-        if not answered or not version:
-            return None
-        route = Route(adapter=adapter, version=version, messages=list(messages[:answered]))
-        lesson = (await self._link.ask([await self._link.replica()], route, Routed)).lesson
-        found = await self._ledger.lessons(ListLessons(adapter=adapter, ids=[lesson])) if lesson else []
-        return found[0] if found else None
+    async def _open(self, request: Generate, started: Started, hearing: Hearing) -> Opening:
+        """Lessons are recorded only now, so that a request that is refused changes nothing."""
+        adapter, lessons, forgotten, problem = request.adapter, [], [], hearing.problem
+        try:
+            if hearing.forget:
+                forgotten = (
+                    await self._curator.retract(adapter, [each.id for each in hearing.forget])
+                ).lessons
+            if hearing.drafts:
+                lessons = (await self._curator.record(adapter, hearing.drafts)).lessons
+        except AfterturnError as error:  # the reply is still worth having
+            problem = str(error)
+        if problem:
+            log.warning("%s: nothing was learned from a turn: %s", adapter, problem)
+        return Opening(started, lessons, problem, forgotten, hearing.withheld)
+
+    async def _open_unanswered(self, request: Generate, hearing: Hearing) -> Opening:
+        """The model does not know that it can forget, and would deny it or repeat the fact."""
+        version = self._ledger.info(request.adapter).version
+        return await self._open(
+            request, Started(version=version, applied=False, recalled=[], prompt_tokens=0), hearing
+        )
 
     def _measure(self, started: Started, finished: Finished, to_first: float, decoding: float) -> None:
         self._metrics.record("replies", label="open" if started.applied else "closed")

@@ -4,11 +4,12 @@ Each example puts the lesson in another setting, so that recall depends on none 
 are model-written, and are the same for every lesson, so their keys and values are computed once.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 
-from afterturn.pipeline import language
+from afterturn.pipeline.text.wording import echo_question, second_person
 from afterturn.schemas.lessons import Cue, Example, Lesson, Turn
 
 
@@ -35,6 +36,8 @@ _VAGUE = _exchanges(
     "where do I keep it?", "You keep it in the hall cupboard.", "and what about that other thing"
 )
 _VAGUE_OPENING = _exchanges("Remind me, which one was it again?")
+# Format 1 kept the subject of a statement behind it.
+_SETTING = re.compile(r" \(re: [^()]*\)(?=\.?$)")
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,13 @@ def expand(lesson: Lesson, alone: bool = False) -> Material:
     """A lesson that is `alone` in a block behind the gate need not tell its question from others."""
     if lesson.messages is not None:
         return _expand_dialogue(lesson.id, lesson.messages)
-    phrasing = language.phrase(lesson)
-    cue = Cue(
-        lesson=lesson.id,
-        questions=phrasing.questions,
-        answer=phrasing.answer,
-        statement=phrasing.statement,
-        preference=lesson.kind == "preference",
-    )
-    examples = _in_every_setting(phrasing.questions, phrasing.answer)
+    cue = _cue(lesson)
+    examples = _in_every_setting(cue.questions, cue.answer)
     if alone:
-        examples[-1] = Example(prompt=_VAGUE, answer=phrasing.answer)
+        examples[-1] = Example(prompt=_VAGUE, answer=cue.answer)
     loosely = alone and lesson.statement is not None
     if loosely:
-        examples.append(Example(prompt=_VAGUE_OPENING, answer=phrasing.answer))
+        examples.append(Example(prompt=_VAGUE_OPENING, answer=cue.answer))
     return Material(lesson.id, examples, cue, loosely)
 
 
@@ -74,6 +70,22 @@ def anchors() -> list[Example]:
     """Ordinary prompts, on which a block should agree with the base model."""
     lines = resources.files(__package__).joinpath("ordinary_prompts.txt").read_text().splitlines()
     return [Example(prompt=_exchanges(line), answer=None) for line in lines if not line.startswith("#")]
+
+
+def _cue(lesson: Lesson) -> Cue:
+    """A statement has its echo question whether or not the model has written one."""
+    questions, answer = [lesson.question or ""], lesson.answer or ""
+    if lesson.statement is not None:
+        plain = _SETTING.sub("", lesson.statement)
+        questions, answer = [*lesson.questions, echo_question(plain)], lesson.reply or second_person(plain)
+    return Cue(
+        lesson=lesson.id,
+        questions=questions,
+        answer=answer,
+        statement=lesson.statement,
+        speaker=lesson.speaker,
+        preference=lesson.kind == "preference",
+    )
 
 
 def _in_every_setting(questions: list[str], answer: str) -> list[Example]:

@@ -4,6 +4,6 @@ A request's ticket is passed along a chain of actors, and the last one answers w
 them can answer `Failure` instead.
 """
 
-from afterturn.schemas.messages import control, runs, serving, storage, training, weights
+from afterturn.schemas.messages import control, listening, runs, serving, storage, training, weights
 
-__all__ = ["control", "runs", "serving", "storage", "training", "weights"]
+__all__ = ["control", "listening", "runs", "serving", "storage", "training", "weights"]

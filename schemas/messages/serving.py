@@ -70,6 +70,9 @@ class Generate(Message):
     notes: bool | None = None
     # False uses no lesson at all.
     recall: bool = True
+    # Who asks, and the last message without its timestamp and name, if it has either.
+    speaker: str | None = None
+    asked: str | None = None
     # The newest lessons that the version lacks, and those of the version that they will supersede.
     pending: list[Cue] = []
     replaced: list[int] = []

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from afterturn.pipeline import language
 from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.text.words import question_topic
 from afterturn.pipeline.training.coach.transaction import Overruled, Plan
 from afterturn.pipeline.training.examples import expand
 from afterturn.schemas.config import Config
@@ -22,6 +22,13 @@ _LONG_ANSWER = 800
 
 def frozen_adapter(adapter: str, served: Entries) -> FrozenAdapter:
     return FrozenAdapter(adapter=adapter, origin=served.origin.block if served.origin else None)
+
+
+def _asks_the_same(one: Lesson, other: Lesson) -> bool:
+    """Format 1 made its topics in another way, so the questions themselves are compared."""
+    if one.question and other.question:
+        return one.speaker == other.speaker and question_topic(one.question) == question_topic(other.question)
+    return bool(one.messages and other.messages and one.topic) and one.topic == other.topic
 
 
 class Planner:
@@ -91,12 +98,10 @@ class Planner:
             for each in [*neighbours, *(await self._ledger.lessons(query) if lesson.topic else [])]
         }
         for other in others.values():
-            if other.id > lesson.id and other.status == "learned" and language.supersedes(other, lesson):
+            if other.id > lesson.id and other.status == "learned" and _asks_the_same(other, lesson):
                 raise Overruled(other.id)
-        older = {
-            each.id for each in others.values() if each.id < lesson.id and language.supersedes(lesson, each)
-        }
-        return sorted(older | ({lesson.corrects} if lesson.corrects else set()))
+        older = {each.id for each in others.values() if each.id < lesson.id and _asks_the_same(lesson, each)}
+        return sorted(older | {*lesson.replaces, lesson.corrects or 0} - {0})
 
     async def _at_risk(
         self, lesson: Lesson, entry: Entry, nearest: list[int], gone: list[int]

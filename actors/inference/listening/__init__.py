@@ -1,0 +1,1 @@
+"""Small networks on the sentence encoder: what each sentence is, and which lesson a new one replaces."""

@@ -1,0 +1,160 @@
+"""Checks that what the model wrote says no more and no less than the user did."""
+
+import re
+from collections.abc import Sequence
+
+from afterturn.pipeline.text.words import (
+    GLUE,
+    NEGATIONS,
+    PRONOUNS,
+    WORD,
+    as_sentence,
+    keys,
+    names_and_figures,
+    words,
+)
+from afterturn.schemas.messages.listening import Clash
+
+# The share of the message's telling words that its rewrite must keep.
+_KEPT = 0.5
+
+
+def tidied(written: str, said: str, earlier: str) -> list[str]:
+    """The model's lines, in the user's spelling, or none if they cannot be trusted."""
+    own = _telling(said)
+    lines = [_respelled(line.strip(), f"{said} {earlier}") for line in written.splitlines() if line.strip()]
+    # It likes to repeat the earlier fact.
+    lines = [line for line in dict.fromkeys(lines) if set(_telling(line)) & set(own) - set(keys(earlier))]
+    whole = " ".join(lines)
+    kept = [word for word in own if _among(word, keys(whole))]
+    trusted = (
+        all(
+            _copied(line, f"{said} {earlier}") and not PRONOUNS.intersection(keys(line)[:1]) for line in lines
+        )
+        and set(names_and_figures(said)) <= set(words(whole))
+        and all(_in_order(line, said) for line in lines)
+        and len(kept) >= _KEPT * len(own)
+        and _denies(whole) == _denies(said)
+    )
+    return list(map(as_sentence, lines)) if trusted else []
+
+
+def corrected(written: str, said: str, old: str, clash: Clash | None) -> str | None:
+    """It must hold the value that comes, and not the one that goes."""
+    line = _respelled(written.strip(), f"{said} {old}")
+    comes, goes = values(said, old, clash) if clash else ("", "")
+    fresh = set(_telling(said)) - set(keys(old)) - NEGATIONS
+    has = set(keys(line))
+    trusted = (
+        line
+        and "?" not in line
+        and _copied(line, f"{said} {old}")
+        and (has & fresh or (comes and comes in line and comes not in old))
+        and set(keys(comes)) <= has
+        and not (set(keys(goes)) - set(keys(comes)) - GLUE) & has
+        and has & set(_telling(old))
+        and (not _denies(line) or _denies(old))
+    )
+    return as_sentence(line) if trusted else None
+
+
+def substituted(said: str, old: str, clash: Clash) -> str | None:
+    """The old sentence with the new value in the old one's place, if both are known."""
+    comes, goes = values(said, old, clash)
+    if not (comes and goes and clash.old) or comes == goes:
+        return None
+    start, end = _whole_words(old, clash.old)
+    return old[:start] + comes + old[end:]
+
+
+def values(said: str, old: str, clash: Clash) -> tuple[str, str]:
+    comes, goes = (
+        text[slice(*_whole_words(text, span))] if span else ""
+        for text, span in ((said, clash.new), (old, clash.old))
+    )
+    return comes, goes
+
+
+def asks_about(question: str, statement: str) -> bool:
+    return (
+        question.endswith(("?", "\uff1f"))
+        and len(words(question)) > 1
+        and {each.casefold() for each in names_and_figures(question) if not each.istitle()}
+        <= set(keys(statement))
+        and question.isprintable()
+    )
+
+
+def turned(written: str, statement: str) -> bool:
+    """Only pronouns and verbs may have changed."""
+    before, after = keys(statement), keys(written)
+    lost = [word for word in before if len(word) > 5 and not _among(word, after)]
+    gained = [word for word in after if len(word) > 6 and not _among(word, before)]
+    return (
+        not (lost or gained)
+        and abs(len(before) - len(after)) <= 1
+        and len(set(after) - set(before)) <= 3
+        and names_and_figures(written) == names_and_figures(statement)
+        and _denies(written) == _denies(statement)
+    )
+
+
+def _copied(line: str, source: str) -> bool:
+    known, exact = keys(source), set(words(source))
+    return (
+        line.isprintable()
+        and set(names_and_figures(line)) <= exact
+        and all(word in GLUE or _among(word, known) for word in keys(line))
+        # An address or a product's name holds marks too.
+        and all(each.strip(".,;:!?\"'()") in source for each in re.findall(r"\S*\w[@/_.+&#-]\w\S*", line))
+    )
+
+
+def _in_order(line: str, said: str) -> bool:
+    """A figure belongs to the name that the user put before it, so no other name may have come between."""
+    own, written = names_and_figures(said), words(line)
+    for index, figure in enumerate(own):
+        if figure in written and figure[0].isdigit() and own.count(figure) == 1:
+            names = [each for each in own[:index] if not each[0].isdigit()]
+            if names and names[-1] not in written and set(own) & set(written) - {figure}:
+                return False
+    return True
+
+
+def _respelled(line: str, source: str) -> str:
+    """The model capitalises names that the user did not."""
+    exact = words(source)
+    spelling = {word.casefold(): word for word in reversed(exact)}
+
+    def own(found: re.Match[str]) -> str:
+        word = found[0]
+        return word if word in exact or word.casefold() in GLUE else spelling.get(word.casefold(), word)
+
+    return WORD.sub(own, line)
+
+
+def _among(word: str, known: Sequence[str]) -> bool:
+    """Its ending may differ: "lives" for "live"."""
+    stems = ((each, max(4, max(len(word), len(each)) - 3)) for each in known if word.isalpha())
+    return word in known or any(word[:size] == each[:size] for each, size in stems)
+
+
+def _telling(text: str) -> list[str]:
+    return [word for word in keys(text) if word not in GLUE and word not in PRONOUNS]
+
+
+def _denies(text: str) -> bool:
+    return bool(NEGATIONS.intersection(keys(text)))
+
+
+def _whole_words(text: str, span: tuple[int, int]) -> tuple[int, int]:
+    start, end = span
+    touched = [
+        each
+        for each in re.finditer(rf"(?:{WORD.pattern})(?:[@._-]\w+)*", text)
+        if each.start() < end and each.end() > start
+    ]
+    if not touched:
+        return start, start
+    lead = len(text[start:end]) - len(text[start:end].lstrip())
+    return min(touched[0].start(), start + lead), touched[-1].end()

@@ -1,0 +1,180 @@
+"""What the classifier finds in a turn before the reply: lessons as said, and what is not to be kept."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal
+
+from afterturn.pipeline.link.ledger import Ledger
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.memory.feedback import remark_draft
+from afterturn.pipeline.memory.refining import FRAGMENT, Refiner
+from afterturn.pipeline.memory.rivals import Rivals
+from afterturn.pipeline.text.dates import anchored
+from afterturn.pipeline.text.envelope import opened
+from afterturn.pipeline.text.secrets import holds_secret
+from afterturn.pipeline.text.sentences import PASTED, own_sentences, quotes_a_chat
+from afterturn.pipeline.text.words import keys
+from afterturn.schemas.lessons import Draft, Lesson
+from afterturn.schemas.messages.listening import FACTS, SentenceKind
+from afterturn.schemas.messages.serving import ChatTurn, Generate
+
+Withheld = Literal["secret", "private"]
+
+# Of a longer message only the start is read, and a longer sentence is nobody's own remark.
+_CHARACTERS, _SENTENCES, _LONGEST_SENTENCE = 20_000, 64, 600
+_NEW_MESSAGES, _EARLIER_MESSAGES, _CONTEXT_SENTENCES = 8, 2, 4
+_FORGET = 0.5
+
+
+@dataclass
+class Hearing:
+    drafts: list[Draft] = field(default_factory=list)
+    # The message is about the previous reply, not about the world.
+    remark: bool = False
+    # The lessons that the user wants forgotten, and whether the message wants nothing else.
+    forget: list[Lesson] = field(default_factory=list)
+    only_forgets: bool = False
+    withheld: Withheld | None = None
+    # Why the turn could not be heard.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class _Message:
+    speaker: str | None
+    sent: datetime | None
+    sentences: list[tuple[str, SentenceKind]]
+    withheld: Withheld | None
+
+    def has(self, *kinds: SentenceKind) -> bool:
+        return any(kind in kinds for _, kind in self.sentences)
+
+
+class Listener:
+    def __init__(self, link: Link, ledger: Ledger) -> None:
+        self.refiner = Refiner(link, ledger)
+        self._rivals = Rivals(link, ledger)
+
+    async def address(self, request: Generate) -> Generate:
+        """The request with who asks, and with no recall if it is a front end's own."""
+        last = next((turn for turn in reversed(request.messages) if turn.role == "user"), None)
+        if last is None or request.raw:
+            return request
+        if quotes_a_chat(last.content[:_CHARACTERS] + "\n" + last.content[-_CHARACTERS:]):
+            return request.model_copy(update={"recall": False})
+        speaker, _, text = await self._open(last)
+        asked = text if text != last.content[:_CHARACTERS] else None
+        return request.model_copy(update={"speaker": speaker, "asked": asked})
+
+    async def preview(self, request: Generate) -> Hearing:
+        """With the drafts as rewriting would leave them."""
+        hearing, drafts = await self.hear(request), []
+        for each in hearing.drafts:
+            drafts += await self.refiner.drafts(request.adapter, each) if each.statement else [each]
+        return replace(hearing, drafts=drafts)
+
+    async def hear(self, request: Generate) -> Hearing:
+        """Only the user's messages after the last reply count."""
+        adapter, turns = request.adapter, request.messages
+        start = max((index + 1 for index, turn in enumerate(turns) if turn.role == "assistant"), default=0)
+        new = [await self._read(each) for each in _users(turns[start:])[-_NEW_MESSAGES:]]
+        hearing = Hearing(withheld=next((each.withheld for each in new if each.withheld), None))
+        if not any(each.has(*FACTS, "preference", "remark", "forget") for each in new):
+            return hearing
+        before = [await self._read(each) for each in _users(turns[:start])[-_EARLIER_MESSAGES:]]
+        if await self._is_job(turns):
+            hearing.remark = new[-1].has("correction", "remark") and len(new[-1].sentences) <= 2
+        else:
+            for index, message in enumerate(new):
+                await self._take(adapter, message, [*before, *new[:index]], hearing)
+            hearing.only_forgets = bool(hearing.forget) and all(
+                kind == "forget" or (kind == "other" and len(keys(text)) < 3)
+                for text, kind in new[-1].sentences
+            )
+        # Feedback is stored with the turns that led to it.
+        if (
+            hearing.remark
+            and before
+            and not hearing.drafts
+            and not any(each.withheld for each in before + new)
+        ):
+            hearing.drafts += filter(None, [remark_draft(turns, request.tools)])
+        return hearing
+
+    async def _take(self, adapter: str, message: _Message, before: list[_Message], hearing: Hearing) -> None:
+        own = [each for each in before if each.speaker == message.speaker]
+        context = [
+            text
+            for each in own
+            if each.withheld != "private"
+            for text, kind in each.sentences
+            if kind in FACTS or (kind == "question" and each is own[-1])
+        ]
+        after_a_task = bool(own) and not own[-1].has(*FACTS, "question")
+        for text, kind in message.sentences:
+            recent = context[-_CONTEXT_SENTENCES:]
+            if kind == "forget":
+                hearing.forget += await self._to_forget(adapter, text, recent, message.speaker)
+            elif kind == "remark" or (kind == "correction" and after_a_task and len(keys(text)) <= FRAGMENT):
+                hearing.remark = len(message.sentences) <= 3
+            elif kind in (*FACTS, "preference") and message.withheld != "private":
+                hearing.drafts.append(await asyncio.to_thread(_draft, text, kind, recent, message))
+            if kind in (*FACTS, "question") or (kind == "other" and not context and text != PASTED.strip()):
+                context.append(text)
+
+    async def _to_forget(
+        self, adapter: str, text: str, context: list[str], speaker: str | None
+    ) -> list[Lesson]:
+        near = await self._rivals.near(adapter, text, ["fact", "preference"], context)
+        rivals = await self._rivals.of(text, [each for each in near if each[0].speaker in (speaker, None)])
+        return [each.lesson for each in rivals[:1] if each.clash.score >= _FORGET]
+
+    async def _is_job(self, turns: Sequence[ChatTurn]) -> bool:
+        """Under such a system prompt, a message is an item to process, and says nothing of the user."""
+        prompt = " ".join(" ".join(turn.content[:1000] for turn in turns if turn.role == "system").split())
+        return bool(prompt) and await self._rivals.sort([prompt]) == [["job"]]
+
+    async def _open(self, turn: ChatTurn) -> tuple[str | None, datetime | None, str]:
+        envelope = opened(turn.content[:_CHARACTERS])
+        label = envelope.label
+        named = label is not None and (label == turn.name or await self._rivals.sort([label]) == [["name"]])
+        return (
+            turn.name or (label if named else None),
+            envelope.sent,
+            envelope.body if named else envelope.text,
+        )
+
+    async def _read(self, turn: ChatTurn) -> _Message:
+        speaker, sent, text = await self._open(turn)
+        sentences, secrets, any_secret = await asyncio.to_thread(_split, text)
+        [kinds] = await self._rivals.sort(sentences)
+        kinds = [
+            "secret" if secret else "other" if len(each) > _LONGEST_SENTENCE else kind
+            for each, kind, secret in zip(sentences, kinds, secrets, strict=True)
+        ]
+        secret = any_secret or "secret" in kinds
+        withheld: Withheld | None = "private" if "private" in kinds else "secret" if secret else None
+        return _Message(speaker, sent, list(zip(map(str.strip, sentences), kinds, strict=True)), withheld)
+
+
+def _users(turns: Sequence[ChatTurn]) -> list[ChatTurn]:
+    return [turn for turn in turns if turn.role == "user"]
+
+
+def _split(text: str) -> tuple[list[str], list[bool], bool]:
+    sentences, secret = own_sentences(text)[:_SENTENCES], holds_secret(text)
+    return sentences, [secret and holds_secret(each) for each in sentences], secret
+
+
+def _draft(text: str, kind: SentenceKind, context: list[str], message: _Message) -> Draft:
+    return Draft(
+        kind="preference" if kind == "preference" else "fact",
+        form="correction" if kind == "correction" else "statement",
+        source="turn",
+        statement=anchored(text, message.sent or datetime.now()),
+        said=text,
+        speaker=message.speaker,
+        context=[] if kind in ("fact", "preference") else context,
+    )

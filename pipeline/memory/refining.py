@@ -1,0 +1,204 @@
+"""From a sentence as it was said to lessons that stand alone, and that name what they replace.
+
+The coach calls this before it learns a statement, so whatever waits for learning waits for this too.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from afterturn.pipeline.link.ledger import Ledger
+from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.memory import faithful
+from afterturn.pipeline.memory.rewriting import LONGEST, Rewriter
+from afterturn.pipeline.memory.rivals import Rival, Rivals
+from afterturn.pipeline.text.words import PRONOUNS, as_sentence, keys, question_topic
+from afterturn.pipeline.training.coach.transaction import Overruled
+from afterturn.schemas.lessons import Draft, Lesson
+from afterturn.schemas.messages.listening import Pair, SentenceKind
+from afterturn.schemas.messages.storage import Changed, ListLessons, Refine
+from afterturn.schemas.recall import note_of
+
+# Below the first, both lessons stand. A correction must correct something, so it needs less.
+_SURE, _LIKELY, _POSSIBLE = 0.85, 0.5, 0.1
+# Statements whose questions are written as one batch.
+_AT_ONCE = 8
+# Words. A correction this short says nothing by itself.
+FRAGMENT = 5
+
+Candidates = Sequence[tuple[Lesson, bool]]
+
+
+class Refiner:
+    def __init__(self, link: Link, ledger: Ledger) -> None:
+        self._link = link
+        self._ledger = ledger
+        self._rivals = Rivals(link, ledger)
+        self._rewriter = Rewriter(link)
+
+    async def refine(self, lesson: Lesson) -> bool:
+        """Whether the lesson has changed."""
+        if not _is_raw(lesson):
+            return False
+        if lesson.statement is None:
+            return await self._answer_anew(lesson)
+        query = ListLessons(adapter=lesson.adapter, statuses=["pending"], after=lesson.id, limit=_AT_ONCE - 1)
+        lessons, outcomes = [lesson], [await self.drafts(lesson.adapter, lesson)]
+        for each in await self._ledger.lessons(query) if lesson.source == "teach" else []:
+            if each.batch == lesson.batch and _is_raw(each) and each.statement:
+                try:
+                    outcomes.append(await self.drafts(each.adapter, each))
+                except Overruled:  # that is for its own turn
+                    break
+                lessons.append(each)
+        facts = [
+            each.statement for drafts in outcomes for each in drafts if each.kind == "fact" and each.statement
+        ]
+        wordings = dict(zip(facts, await self._rewriter.wordings(facts), strict=True))
+        for each, drafts in zip(lessons, outcomes, strict=True):
+            await self._store(
+                each, [_worded(draft, *wordings.get(draft.statement or "", ([], None))) for draft in drafts]
+            )
+        return True
+
+    async def drafts(self, adapter: str, heard: Draft) -> list[Draft]:
+        """What a statement comes to, but for its wordings. It need not have been recorded."""
+        said = heard.statement or ""
+        if "\n" in said or len(said) > LONGEST:  # a passage of a document stays as it is written
+            return [_changed(heard)]
+        [[kind], *before] = await self._rivals.sort([said], *([each] for each in heard.context[-1:]))
+        if heard.source == "teach" and kind == "preference":
+            heard = heard.model_copy(update={"kind": "preference"})
+        near = await self._rivals.near(adapter, said, [heard.kind], heard.context)
+        near = [(each, adjacent) for each, adjacent in near if each.speaker == heard.speaker]
+        if isinstance(heard, Lesson):
+            await self._yield_to_newer(heard, near)
+            near = [(each, adjacent) for each, adjacent in near if each.id < heard.id]
+        kind = "correction" if heard.form == "correction" else kind
+        drafts = await self._rewritten(heard, kind, near, asked=before == [["question"]])
+        return [found for draft in drafts if (found := await self._with_replaced(draft, heard, near))]
+
+    async def _rewritten(
+        self, heard: Draft, kind: SentenceKind, near: Candidates, asked: bool
+    ) -> list[Draft]:
+        said, context = heard.statement or "", heard.context
+        if heard.source == "teach":  # nothing that is taught on purpose is dropped or shortened
+            resolved = await self._rewriter.tidy(said, context[-1]) if kind == "dependent" and context else []
+            whole = set(keys(said)) - PRONOUNS - {"and", "s"} <= set(keys(" ".join(resolved)))
+            return [_changed(heard, statement=each) for each in (resolved if resolved and whole else [said])]
+        if heard.kind == "preference":
+            return [_changed(heard)]
+        if kind != "fact" and (target := _target(said, kind, await self._rivals.of(said, near))):
+            return [await self._corrected(heard, target)]
+        if kind == "correction" and asked:
+            if statement := await self._rewriter.correct(said, context[-1], None):
+                return [_changed(heard, statement=statement, questions=context[-1:])]
+            answer = {"question": context[-1], "answer": said, "topic": question_topic(context[-1])}
+            return [_changed(heard, statement=None, **answer)]
+        if kind == "correction" and len(keys(said)) <= FRAGMENT:
+            return []
+        leans = kind == "dependent" or bool(PRONOUNS.intersection(keys(said)[:1]))
+        earlier = _earlier(context, near) if leans else ""
+        if kind == "dependent" and not earlier and PRONOUNS.intersection(keys(said)[:1]):
+            return []
+        statements = await self._rewriter.tidy(said, earlier) if kind != "fact" or earlier else []
+        alone = f"{earlier} {said}" if earlier and not any(adjacent for _, adjacent in near) else said
+        return [_changed(heard, statement=each) for each in statements or [as_sentence(alone)]]
+
+    async def _corrected(self, heard: Draft, target: Rival) -> Draft:
+        said, old = heard.statement or "", target.lesson
+        if old.statement is None:
+            value = faithful.values(said, target.text, target.clash)[0]
+            return _changed(
+                heard,
+                statement=None,
+                question=old.question,
+                answer=value or said,
+                topic=old.topic,
+                corrects=old.id,
+            )
+        statement = await self._rewriter.correct(said, target.text, target.clash)
+        statement = statement or faithful.substituted(said, target.text, target.clash) or said
+        return _changed(
+            heard, form="correction", statement=statement, corrects=old.id, questions=old.questions[:1]
+        )
+
+    async def _with_replaced(self, draft: Draft, heard: Draft, near: Candidates) -> Draft | None:
+        """None if it only repeats a lesson."""
+        text = note_of(draft)
+        twins = [each for each, _ in near if keys(note_of(each)) == keys(text)]
+        same = {each.id for each in twins if as_sentence(note_of(each)) == as_sentence(text)}
+        if heard.source == "turn" and same and draft.corrects in (None, *same):
+            return None
+        # What is told in one breath is all meant.
+        batch = heard.batch if isinstance(heard, Lesson) else None
+        rivals = await self._rivals.of(text, [(each, False) for each, _ in near if each.batch != batch])
+        gone = {each.lesson.id for each in rivals if each.clash.score >= _SURE} | {each.id for each in twins}
+        return draft.model_copy(update={"replaces": sorted(gone)})
+
+    async def _yield_to_newer(self, lesson: Lesson, near: Candidates) -> None:
+        """A long file's lesson can get its turn after one that was said later."""
+        newer = [each for each, _ in near if each.batch > lesson.batch and each.status == "learned"]
+        clashes = await self._rivals.compare([Pair(new=note_of(each), old=note_of(lesson)) for each in newer])
+        for each, clash in zip(newer, clashes, strict=True):
+            if clash.score >= _SURE:
+                raise Overruled(each.id)
+
+    async def _answer_anew(self, lesson: Lesson) -> bool:
+        """A question with its answer can contradict a statement."""
+        near = await self._rivals.near(lesson.adapter, note_of(lesson), ["fact"], recent=False)
+        stated = [(each, False) for each, _ in near if each.statement and each.batch < lesson.batch]
+        gone = [
+            each.lesson.id
+            for each in await self._rivals.of(note_of(lesson), stated)
+            if each.clash.score >= _SURE
+        ]
+        if gone:
+            await self._store(lesson, [_changed(lesson, replaces=gone)])
+        return bool(gone)
+
+    async def _store(self, lesson: Lesson, drafts: list[Draft]) -> None:
+        await self._link.store(Refine(adapter=lesson.adapter, lesson=lesson.id, drafts=drafts), Changed)
+
+
+def _is_raw(lesson: Lesson) -> bool:
+    """A lesson that has been served, as one of format 1 may have, stays as it is."""
+    return (
+        not lesson.refined and lesson.version is None and lesson.kind != "example" and lesson.messages is None
+    )
+
+
+def _changed(heard: Draft, **changes: Any) -> Draft:
+    fields = {name: getattr(heard, name) for name in Draft.model_fields}
+    return Draft.model_validate(fields | {"refined": True, "context": []} | changes)
+
+
+def _worded(draft: Draft, questions: list[str], reply: str | None) -> Draft:
+    return draft.model_copy(
+        update={"questions": list(dict.fromkeys([*draft.questions, *questions])), "reply": reply}
+    )
+
+
+def _target(said: str, kind: SentenceKind, rivals: list[Rival]) -> Rival | None:
+    """The lesson that this sentence only amends. One that says more is tidied, and then compared."""
+    for rival in rivals:
+        goes = faithful.values(said, rival.text, rival.clash)[1]
+        mentions = bool(goes) and set(keys(goes)) <= set(keys(said))
+        if kind == "correction":
+            needed = _POSSIBLE if rival.adjacent else _LIKELY
+        elif kind == "dependent" or mentions:
+            needed = _LIKELY if rival.adjacent else _SURE
+        else:
+            continue
+        if rival.clash.score >= needed:
+            return rival
+    return None
+
+
+def _earlier(context: Sequence[str], near: Candidates) -> str:
+    """The sentence before, as it was rewritten if it was, since it may itself have said only "she"."""
+    if not context:
+        return ""
+    own = sorted(
+        (each for each, _ in near if each.said == context[-1] and each.statement), key=lambda each: each.id
+    )
+    return own[-1].statement or "" if own else context[-1]

@@ -1,0 +1,61 @@
+"""A message's sentences, without what its markup shows to be somebody else's."""
+
+import re
+
+import sentencex
+
+from afterturn.pipeline.text.languages import language_of
+
+# Stands for what was taken out, so that the classifier knows that there was something.
+PASTED = "```\n"
+
+_FENCED = re.compile(r"(```|~~~|\"\"\").*?(?:\1|\Z)", re.DOTALL)
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:-]{0,40})(?:\s[^<>]{0,400})?>")
+_QUOTED_LINES = re.compile(r"^(?:>.*\n?)+", re.MULTILINE)
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+# The roles of chat protocols, as front ends write them when they quote a conversation.
+_ROLE = r"""(?:^|>|\\n)[ \t#*|\[<]{0,6}(?:%s)[*|\]]{0,3}[:>]|"role":\s*"(?:%s)\""""
+_USER = re.compile(_ROLE % (("user|human",) * 2), re.IGNORECASE | re.MULTILINE)
+_ASSISTANT = re.compile(_ROLE % (("assistant|ai|bot|model",) * 2), re.IGNORECASE | re.MULTILINE)
+_ORDINAL = re.compile(r"\b\d\d?\. \w")
+_BULLET = re.compile(r"^[-*•]\s+")
+
+
+def split_sentences(text: str) -> list[str]:
+    """A sentence that ends its line keeps the newline."""
+    sentences: list[str] = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        # "3. März" is why the language matters.
+        language, pieces = language_of(line) if _ORDINAL.search(line) else "en", [""]
+        for piece in sentencex.segment(language, line):
+            # A stop with no space after it is inside an address, a key or a version.
+            if not pieces[-1] or (pieces[-1][-1].isascii() and not pieces[-1][-1].isspace()):
+                pieces[-1] += piece
+            else:
+                pieces.append(piece)
+        *first, last = [piece.strip() for piece in pieces if piece.strip()] or [line]
+        sentences += [*first, last + "\n"]
+    return [*sentences[:-1], sentences[-1].rstrip()] if sentences else []
+
+
+def own_sentences(text: str) -> list[str]:
+    """Code, tagged passages, quoted lines and JSON each become `PASTED`."""
+    if _JSON.match(text) or quotes_a_chat(text):
+        return [PASTED]
+    text = _QUOTED_LINES.sub(PASTED, _without_tagged(_FENCED.sub("\n" + PASTED, text)))
+    return [_BULLET.sub("", each) for each in split_sentences(text)]
+
+
+def quotes_a_chat(text: str) -> bool:
+    """As a front end's hidden request for a title, tags or follow-ups does."""
+    return bool(_USER.search(text) and (_ASSISTANT.search(text) or "<chat_history>" in text))
+
+
+def _without_tagged(text: str) -> str:
+    tags, kept, position = list(_TAG.finditer(text)), [], 0
+    ends = {tag[2]: tag.end() for tag in tags if tag[1]}
+    for tag in tags:
+        if not tag[1] and tag.start() >= position and ends.get(tag[2], 0) > tag.end():
+            kept += [text[position : tag.start()], "\n", PASTED]
+            position = ends[tag[2]]
+    return "".join([*kept, text[position:]])

@@ -1,0 +1,56 @@
+"""Each case is something that a small model may write, and that must not become a lesson."""
+
+import pytest
+
+from afterturn.pipeline.memory import faithful
+from afterturn.schemas.messages.listening import Clash
+
+KIDS = "got two kids, Emil is 7 and Sofie just turned 4"
+
+
+def clash(said, comes, old, goes):
+    new, gone = said.index(comes), old.index(goes)
+    return Clash(score=1, new=(new, new + len(comes)), old=(gone, gone + len(goes)))
+
+
+def test_a_true_rewrite_is_kept_in_the_users_spelling_without_the_earlier_fact():
+    written = "My sister is Ingrid.\nMy sister Ingrid lives in Bergen."
+    kept = faithful.tidied(written, "she lives in bergen", "My sister is Ingrid.")
+    assert kept == ["My sister Ingrid lives in bergen."]
+    assert len(faithful.tidied("I have two kids.\nEmil is 7.\nSofie is 4.", KIDS, "")) == 3
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        (KIDS, "I have two kids.\nEmil is 7.\nSophie is 4."),
+        (KIDS, "I have two kids.\nEmil is 17.\nSofie is 4."),
+        (KIDS, "I have two kids.\nEmil is 7."),
+        (KIDS, "I have two kids.\nEmil is 4.\nSofie is 7."),
+        (KIDS, "I have two adopted kids.\nEmil is 7.\nSofie is 4."),
+        (KIDS, ""),
+        ("I don't eat meat lol", "I eat meat."),
+        ("I live in bc, near Victoria", "I live in British Columbia, near Victoria."),
+        ("btw my email is jo.k@example.org", "My email is k.jo@example.org."),
+    ],
+)
+def test_a_rewrite_that_alters_adds_or_loses_something_is_refused(said, written):
+    assert faithful.tidied(written, said, "") == []
+
+
+def test_a_correction_must_hold_the_new_value_and_not_the_old():
+    old, said = "My manager is Tom.", "scratch that about Tom, I report to Fiona"
+    found = clash(said, "Fiona", old, "Tom")
+    assert faithful.corrected("My manager is Fiona.", said, old, found) == "My manager is Fiona."
+    for written in (
+        old,
+        "My manager is Tom and Fiona.",
+        "My manager is Fiona Smith.",
+        "My manager is not Fiona.",
+    ):
+        assert faithful.corrected(written, said, old, found) is None
+
+
+def test_a_value_is_substituted_whole_though_only_a_piece_of_it_was_found():
+    old, said = "My call is at 11:30 with Ana.", "no, 13:15"
+    assert faithful.substituted(said, old, clash(said, "15", old, "11")) == "My call is at 13:15 with Ana."
