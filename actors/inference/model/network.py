@@ -39,7 +39,10 @@ class Network:
         # That of the layers' output, which the probe below finds.
         self.dtype = mx.float32
         layer_paths = {id(module): path for path, module in model.named_modules()}
-        self._layer_paths = [f"{layer_paths[id(layer)]}." for layer in model.layers]
+        paths = [f"{layer_paths[id(layer)]}." for layer in model.layers]
+        self._layers = {
+            name: index for name in self.weights for index, path in enumerate(paths) if name.startswith(path)
+        }
         for index, layer in enumerate(model.layers):
             _tap(layer, self._layer_tap(index))
             for path, module in sorted(layer.named_modules(), key=lambda named: named[0]):
@@ -49,7 +52,8 @@ class Network:
         self.splits_head = self._head_splits()
 
     def layer_of(self, name: str) -> int | None:
-        return next((index for index, path in enumerate(self._layer_paths) if name.startswith(path)), None)
+        """Of a weight. None is outside the layers."""
+        return self._layers.get(name)
 
     def dtype_under(self, weights: Tensors) -> mx.Dtype:
         return next(iter(weights.values())).dtype if weights else self.dtype

@@ -18,9 +18,9 @@ import numpy as np
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Capture, Lora, Network, Pass
 from afterturn.actors.inference.model.playback import tape_for
-from afterturn.actors.inference.training import played
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.objectives import Objective
+from afterturn.actors.inference.training.played import Part, SharedPasses
 from afterturn.schemas.base import Array
 from afterturn.schemas.lora import HEAD
 
@@ -47,6 +47,7 @@ class BackwardPass:
     objective: Objective
     dropout: float
     seed: int
+    shared: SharedPasses
 
     def run(
         self, captured: Captured, checkpointing: bool, is_needed: Callable[[], bool]
@@ -54,8 +55,8 @@ class BackwardPass:
         """`is_needed` is asked once the loss is known, which is before any layer is gone back through."""
         plain = self.lora.pairs and not (checkpointing or self.dropout or self.weights)
         if plain and (tape := tape_for(self.network, [*self.batches[0].frozen, self.lora])):
-            gradient_at = partial(self._gradient_at, is_needed)
-            found = yield from played.differentiated(self.network, tape, self.batches, self.lora, gradient_at)
+            own = Part(self.batches, self.lora, partial(self._gradient_at, is_needed))
+            found = yield from self.shared.differentiate(self.network, tape, own)
             for name, (x, g) in found.items():
                 captured.inputs[name].append(x)
                 captured.output_gradients[name].append(g)

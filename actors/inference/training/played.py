@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 
 import mlx.core as mx
 import numpy as np
@@ -13,6 +14,12 @@ from afterturn.actors.inference.model.network import Lora, Network, Pass
 from afterturn.actors.inference.model.playback import tape_for
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.schemas.base import Array
+
+# As many as the kernels take at once.
+_SHARED_TOKENS = 192
+
+# Each site's `x` and `g`.
+Captures = dict[str, tuple[Array, Array]]
 
 
 def hidden(network: Network, batch: Batch, run: Pass) -> Generator[None, None, mx.array]:
@@ -28,22 +35,83 @@ def hidden(network: Network, batch: Batch, run: Pass) -> Generator[None, None, m
     return found
 
 
-def differentiated(
-    network: Network,
-    tape: Tape,
-    batches: Sequence[Batch],
-    lora: Lora,
-    gradient_at: Callable[[list[mx.array]], list[mx.array] | None],
-) -> Generator[None, None, dict[str, tuple[Array, Array]]]:
-    """Each site's `x` and `g`. `gradient_at` is given the last layer's output, and may decline."""
-    segments = _segments(network, tape, batches, [lora])
-    halfway = yield from tape.forward(segments, batches[0].skip, _below(batches), tuple(lora.pairs))
-    yield
-    gradients = gradient_at(_padded(batches, halfway.states))
-    if gradients is None:
-        return {}
-    yield  # a reply need not wait for the backward half
-    return (yield from halfway.backward(_unpadded(batches, gradients)))
+@dataclass(eq=False)
+class Part:
+    """One step's rows in a pass. `gradient_at` is given their last layer's output, and may decline."""
+
+    batches: Sequence[Batch]
+    lora: Lora
+    gradient_at: Callable[[list[mx.array]], list[mx.array] | None]
+    outcome: Captures | Exception | None = None
+    work: Generator[None, None, None] | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(row.tokens) for batch in self.batches for row in batch.rows)
+
+    @property
+    def form(self) -> tuple[int, tuple[str, ...]]:
+        return self.batches[0].skip, tuple(self.lora.pairs)
+
+
+class SharedPasses:
+    """Small steps of different candidates that are ready together go through the weights together."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Part] = []
+
+    def differentiate(self, network: Network, tape: Tape, own: Part) -> Generator[None, None, Captures]:
+        self._waiting.append(own)
+        try:
+            yield  # for the others to arrive
+        finally:
+            self._waiting = [each for each in self._waiting if each is not own]
+        if own.work is None and own.outcome is None:
+            parts = [own]
+            for other in self._waiting:
+                if other.form == own.form and sum(each.tokens for each in (*parts, other)) <= _SHARED_TOKENS:
+                    parts.append(other)
+            self._waiting = [each for each in self._waiting if each not in parts]
+            work = _play(network, tape, parts)
+            for each in parts:
+                each.work = work
+        # Each of its steps moves the pass on, so none depends on another's being run.
+        while own.work is not None:
+            next(own.work, None)
+            yield
+        if isinstance(own.outcome, Exception):
+            raise own.outcome
+        return own.outcome or {}
+
+
+def _play(network: Network, tape: Tape, parts: Sequence[Part]) -> Generator[None, None, None]:
+    skip, sites = parts[0].form
+    ends = np.cumsum([part.tokens for part in parts])
+    spans = {part: slice(end - part.tokens, end) for part, end in zip(parts, ends, strict=True)}
+    try:
+        segments = [each for part in parts for each in _segments(network, tape, part.batches, [part.lora])]
+        below = _below([batch for part in parts for batch in part.batches])
+        halfway = yield from tape.forward(segments, skip, below, sites)
+        above, going = np.zeros_like(halfway.states), []
+        for part, span in spans.items():
+            yield  # a reply need not wait for the rest
+            try:
+                if gradients := part.gradient_at(_padded(part.batches, halfway.states[span])):
+                    above[span] = _unpadded(part.batches, gradients)
+                    going.append(part)
+            except Exception as error:  # it ends that step alone
+                part.outcome = error
+        if going:
+            yield
+            found = yield from halfway.backward(above)
+            for part in going:
+                part.outcome = {name: (x[spans[part]], g[spans[part]]) for name, (x, g) in found.items()}
+    except Exception as error:  # every step in the pass is told
+        for part in parts:
+            part.outcome = error
+    for part in parts:
+        part.work = None
+        part.outcome = part.outcome or {}
 
 
 def _segments(network: Network, tape: Tape, batches: Sequence[Batch], loras: Sequence[Lora]) -> list[Segment]:

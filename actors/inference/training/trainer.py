@@ -1,7 +1,7 @@
 """The one trainer: from a step's examples to their loss and gradients, for lessons and runs alike."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import mlx.core as mx
 import numpy as np
@@ -49,6 +49,7 @@ class Trainer:
     # For the examples that have no teacher of their own.
     teacher: Teacher | None = None
     loss_scale: float = _SCALES[0]
+    _shared: played.SharedPasses = field(default_factory=played.SharedPasses)
 
     def prepare(
         self, examples: Sequence[Example], lora: Lora, frozen: Sequence[Lora] = (), shortlist: bool = False
@@ -121,6 +122,7 @@ class Trainer:
                 objective,
                 self.dropout,
                 hash((seed, number)),
+                self._shared,
             )
             yield from backward.run(captured, self.checkpointing, is_needed)
             yield

@@ -32,6 +32,8 @@ class Drill:
         self._kl_weight = config.kl_weight / (_SURER if loosely else 1)
         # The loss of each lesson's worst token when it was last seen, or infinity if it was wrong.
         self._worst = {material.lesson: math.inf for material in self.all}
+        # Steps use a shortlist of tokens until a check on all of them has disagreed.
+        self._verified = False
         self._last_seen = dict.fromkeys(self._worst, 0)
 
     @property
@@ -52,10 +54,11 @@ class Drill:
                 self._old, key=lambda each: (-self._worst[each.lesson], self._last_seen[each.lesson])
             )
             self.in_step = [*self._new, *ranked[: self._batch]]
-            jitter = self._loosely and self.steps <= _JITTERED_STEPS
+            jitter = self._loosely and self.steps <= _JITTERED_STEPS and not self._verified
             step = Step(
                 examples=[*examples_of(self.in_step), *self._anchors(gated)],
                 jitter=jitter,
+                shortlist=not self._verified,
                 good_enough=self._good_enough,
                 update=Update(learning_rate=learning_rate() * (_JITTERED_LR_SCALE if jitter else 1)),
             )
@@ -67,6 +70,11 @@ class Drill:
             own = [next(remaining) for _ in material.examples]
             self._worst[material.lesson] = max(score.worst if score.right else math.inf for score in own)
             self._last_seen[material.lesson] = self.steps
+
+    def note_verified(self, scores: Sequence[Score]) -> None:
+        """Of all the lessons, over the whole vocabulary."""
+        self._verified = True
+        self.note(self.all, scores)
 
     def wrong(self) -> list[int]:
         return [lesson for lesson, worst in self._worst.items() if not math.isfinite(worst)]

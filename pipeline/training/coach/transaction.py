@@ -1,6 +1,7 @@
 """Learning is a transaction: record, expand, train, verify, commit. A lesson arrives here recorded."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from afterturn.pipeline.link.link import Link
@@ -44,11 +45,39 @@ class Plan:
     # Scales the configured learning rate.
     lr_scale: float = 1.0
 
+    def trains_like(self, other: "Plan") -> bool:
+        """What it supersedes, and in which version, matters only once it is trained."""
+        return replace(self, version=other.version, supersedes=other.supersedes) == other
+
     def grown(self) -> "Plan":
         """A second try for what did not fit: a larger block, trained more gently."""
         return replace(
             self, spec=self.spec.model_copy(update={"rank": 4 * self.spec.rank}), lr_scale=0.3 * self.lr_scale
         )
+
+
+@dataclass
+class Trial:
+    """One plan's candidate. Whoever made it ends its attempt."""
+
+    plan: Plan
+    attempt: Attempt
+    drill: Drill
+    learning_rate: Callable[[], float]
+    begun: bool = False
+
+    async def train(self, may_go: asyncio.Event | None = None) -> None:
+        if not self.begun:
+            await self.attempt.__aenter__()
+            self.begun = True
+        course = self.drill.course(self.learning_rate, gated=not self.plan.always)
+        try:
+            async for [stepped] in train(self.attempt, course):
+                self.drill.note(self.drill.in_step, stepped.scores)
+                if may_go:
+                    await may_go.wait()
+        except Diverged as error:
+            raise NotLearned(str(error)) from None
 
 
 class Transaction:
@@ -58,31 +87,38 @@ class Transaction:
         self._metrics = metrics
         self._config = config.learning
         self._shares_blocks = config.lora.lessons_per_block > 1
+        self._limits_memory = config.limits.memory_megabytes > 0
 
-    async def run(self, plan: Plan) -> None:
+    def can_run_ahead(self, plan: Plan) -> bool:
+        """Whether the next lessons will get blocks of their own, as this one does, and there is room."""
+        alone = not (plan.entry or plan.always or self._shares_blocks)
+        return alone and plan.lr_scale == 1 and not self._limits_memory
+
+    def begin(self, plan: Plan) -> Trial:
         held = {*(plan.entry.lessons if plan.entry else []), *([plan.new.id] if plan.new else [])}
         alone = len(held) == 1 and not (plan.always or self._shares_blocks)
         new = [expand(plan.new, alone)] if plan.new else []
         drill = Drill(new, [expand(lesson, alone) for lesson in plan.old], self._config)
         start = plan.entry.block if plan.entry and plan.new else None
         seed = plan.new.id if plan.new else 0
-        async with Attempt(self._link, self._metrics, plan.frozen_adapter, plan.spec, start, seed) as attempt:
-            while True:
-                await self._train(attempt, drill, plan)
-                verdict = await self._verify(attempt, drill, plan)
-                if not drill.wrong():
-                    await self._commit(attempt, verdict, plan)
-                    return
-                if drill.steps >= drill.step_limit:
-                    raise NotLearned(_why_not(drill, plan))
+        attempt = Attempt(self._link, self._metrics, plan.frozen_adapter, plan.spec, start, seed)
+        return Trial(plan, attempt, drill, lambda: self.learning_rate * plan.lr_scale)
 
-    async def _train(self, attempt: Attempt, drill: Drill, plan: Plan) -> None:
-        course = drill.course(lambda: self.learning_rate * plan.lr_scale, gated=not plan.always)
+    async def run(self, plan: Plan, begun: Trial | None = None) -> None:
+        trial = begun or self.begin(plan)
+        drill = trial.drill
         try:
-            async for [stepped] in train(attempt, course):
-                drill.note(drill.in_step, stepped.scores)
-        except Diverged as error:
-            raise NotLearned(str(error)) from None
+            while True:
+                await trial.train()
+                verdict = await self._verify(trial.attempt, drill, plan)
+                spent = drill.steps >= drill.step_limit
+                if drill.learned or (spent and not drill.wrong()):
+                    await self._commit(trial.attempt, verdict, plan)
+                    return
+                if spent:
+                    raise NotLearned(_why_not(drill, plan))
+        finally:
+            trial.attempt.end()
 
     async def _verify(self, attempt: Attempt, drill: Drill, plan: Plan) -> Verdict:
         verdict = await attempt.verify(
@@ -92,7 +128,7 @@ class Transaction:
             without=list(plan.supersedes),
             recheck=self._config.recheck,
         )
-        drill.note(drill.all, verdict.scores)
+        drill.note_verified(verdict.scores)
         if plan.new and plan.new.id in verdict.misrouted:
             other = verdict.misrouted[plan.new.id]
             raise Overruled(other) if other else NotLearned("the gate does not open for its own question")

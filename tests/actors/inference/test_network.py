@@ -1,6 +1,7 @@
 """The caches and batches change what is computed, and never the result."""
 
 import functools
+from unittest.mock import Mock
 
 import mlx.core as mx
 import numpy as np
@@ -11,6 +12,7 @@ from afterturn.actors.inference.model.decoder import Decoding
 from afterturn.actors.inference.model.loading import configured_spec
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora, Pass
+from afterturn.actors.inference.model.playback import tape_for
 from afterturn.actors.inference.model.prefixes import finish
 from afterturn.actors.inference.training import shortlist
 from afterturn.actors.inference.training.batches import Batches
@@ -20,7 +22,7 @@ from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.messages.training import Step
 from tests import tiny
-from tests.reference import Reference
+from tests.reference import Reference, relative_error
 
 every_kind = pytest.mark.parametrize("kind", tiny.KINDS)
 EXAMPLE = Example(prompt=[Turn(role="user", content="Where does my sister live?")], answer="In the old city")
@@ -109,6 +111,30 @@ def test_a_shortlist_gives_the_softmax_over_just_its_tokens(load, tiny_model, mo
     total = np.log(np.exp(whole[:, passes[0][0].likely[0]]).sum(axis=-1))
     assert found.loss == pytest.approx((total - whole[range(len(answer)), answer]).mean(), rel=1e-3)
     assert found.loss < differentiated(base, [EXAMPLE], lora).loss
+
+
+def test_steps_that_are_ready_together_share_a_pass_and_get_their_own_gradients(load, monkeypatch):
+    base = load()
+    if (tape := tape_for(base.network)) is None:
+        pytest.skip("only a tape shares passes")
+    loras = [random_lora(base.spec, seed)[0] for seed in range(3)]
+    lessons = [[EXAMPLE.model_copy(update={"answer": "old " * count + "city"})] for count in (1, 4, 2)]
+    alone = [differentiated(base, *each) for each in zip(lessons, loras, strict=True)]
+    trainer, forward = Trainer(base.network, Batches(base, 2**24)), Mock(wraps=tape.forward)
+    monkeypatch.setattr(tape, "forward", forward)
+    steps = [
+        trainer.differentiate(Step(examples=examples), prepared(base, examples, lora.spec), lora)
+        for examples, lora in zip(lessons, loras, strict=True)
+    ]
+    for step in (*steps, steps[0]):
+        next(step)
+    steps[0].close()  # the one that began the pass is cancelled
+    for step, expected in zip(steps[1:], alone[1:], strict=True):
+        found = finish(step)
+        assert found.loss == pytest.approx(expected.loss, rel=1e-5)
+        for one, other in zip(found.output_gradients, expected.output_gradients, strict=True):
+            assert relative_error(one, other) < 1e-5
+    assert forward.call_count == 1
 
 
 def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):

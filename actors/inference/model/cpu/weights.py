@@ -56,12 +56,13 @@ class Matrix:
     def widened(self, rows: mx.array) -> mx.array:
         return rows.astype(mx.float32)
 
-    def rows(self, indices: Array) -> Array:
+    def rows(self, indices: Array) -> mx.array:
         chosen = np.arange(self.outputs, dtype=np.int64)[indices]
-        found, library = np.empty((len(chosen), self.inputs), np.float32), cast(Any, blas.library())
-        pointers = map(ctypes.c_void_p, (self.address, chosen.ctypes.data, found.ctypes.data))
-        library.afterturn_rows(*pointers, len(chosen))
-        return found
+        # A buffer of MLX's, in a size that it is likely to have kept: fresh pages cost more than the work.
+        found = mx.zeros((-(-len(chosen) // 1024) * 1024, self.inputs))
+        pointers = map(ctypes.c_void_p, (self.address, chosen.ctypes.data, np.asarray(found).ctypes.data))
+        cast(Any, blas.library()).afterturn_rows(*pointers, len(chosen))
+        return found[: len(chosen)]
 
 
 def hold(model: Any) -> None:
@@ -98,7 +99,7 @@ class Parameters(Mapping[str, mx.array]):
     def rows(self, name: str, indices: Array) -> mx.array:
         """Some rows of a parameter, to stand in for it."""
         matrix = self._matrices.get(name)
-        return mx.array(matrix.rows(indices)) if matrix else self.stored[name][mx.array(indices)]
+        return matrix.rows(indices) if matrix else self.stored[name][mx.array(indices)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.stored)

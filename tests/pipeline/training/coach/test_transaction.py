@@ -78,6 +78,11 @@ def test_a_failure_commits_nothing_and_frees_the_candidate(script, cause):
     assert not actors.got(Commit) and actors.got(End)
 
 
+def test_steps_use_a_shortlist_until_a_check_on_all_tokens_disagrees():
+    (actors := Actors([False])).learn()
+    assert [step.shortlist for step in actors.got(Step)] == [True, False]
+
+
 def test_a_lesson_whose_question_leads_to_a_newer_one_is_overruled():
     with pytest.raises(Overruled) as caught:
         (actors := Actors(misrouted={3: 7})).learn()
