@@ -58,7 +58,9 @@ class Outline:
                 answer = []
                 while lines and not is_question(lines[0][1]):
                     answer.append(lines.pop(0)[1])
-                yield pair(line, text, "\n".join(answer), subject)
+                *told, question = facts.sentences(text)
+                yield from self._text(line, "".join(told).strip(), subject)
+                yield pair(line, question.strip(), "\n".join(answer), subject)
                 continue
             bare = not is_ended(text) and len(text) <= _SHORT and following and not following.after_blank
             last = not lines and before is not None
