@@ -26,6 +26,7 @@ def folded(text: str) -> str:
 
 def text_of(draft: Draft) -> str:
     turns = [turn.content for turn in draft.messages or []]
+    turns += [draft.feedback.in_words()] if draft.feedback else []
     parts = [draft.statement, draft.question, draft.answer, draft.said, draft.speaker, *turns]
     return "\n".join(dict.fromkeys(folded(part) for part in parts if part))
 
