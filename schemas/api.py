@@ -1,9 +1,18 @@
 """The bodies of afterturn's own HTTP routes."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import ChatTurn, Tools, Turn
@@ -31,8 +40,26 @@ def _number_as_text(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
+def _shows(text: str) -> bool:
+    """Controls, zero-width characters, spaces, lone marks and Hangul's fillers show nothing."""
+    return any(
+        unicodedata.category(each) not in ("Cc", "Cf", "Mn", "Zs", "Zl", "Zp")
+        and not unicodedata.name(each, "").endswith("FILLER")
+        for each in text
+    )
+
+
+def _visible(text: str) -> str:
+    if not _shows(text):
+        raise ValueError("it has only invisible characters")
+    return text
+
+
 Words = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_number_as_text)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    BeforeValidator(_number_as_text),
+    AfterValidator(_visible),
 ]
 
 
@@ -66,7 +93,7 @@ class LessonBody(Body):
             roles = [turn.role for turn in self.messages]
             if "user" not in roles or "assistant" not in roles[roles.index("user") :]:
                 raise ValueError("messages need a user turn with an assistant turn after it")
-            if any(turn.role in ("user", "assistant") and not turn.content.strip() for turn in self.messages):
+            if any(turn.role in ("user", "assistant") and not _shows(turn.content) for turn in self.messages):
                 raise ValueError("messages have an empty turn")
 
 

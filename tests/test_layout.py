@@ -78,6 +78,12 @@ def test_no_files_import_each_other_in_a_circle():
     assert len(list(TopologicalSorter(GRAPH).static_order())) >= len(SOURCES)
 
 
+def test_the_launcher_knows_only_the_checkpoint_actors_shell():
+    outside = [path for path in SOURCES if path.is_relative_to(ROOT / "pipeline")]
+    names = {name for path in outside for name in imported(path) if "checkpoint" in name or name == "sqlite3"}
+    assert names == {"afterturn.actors.checkpoint.actor"}
+
+
 def test_only_actors_import_mlx():
     outside = [path for path in SOURCES if not path.is_relative_to(ROOT / "actors")]
     assert [path for path in outside if any(name.startswith("mlx") for name in imported(path))] == []

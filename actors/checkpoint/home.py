@@ -120,7 +120,7 @@ class Home:
                 adapter.lessons.copy_from(original.lessons)
                 version = adapter.publish("copy", info.steps)
                 adapter.lessons.update(adapter.lessons.where("TRUE"), version=None)
-                adapter.lessons.update(adapter.lessons.where("status = 'learned'"), version=version)
+                adapter.lessons.update(adapter.lessons.where("served"), version=version)
                 adapter.set(learn_from_turns=info.learn_from_turns, notes=info.notes)
         except Exception:
             self.delete(name)

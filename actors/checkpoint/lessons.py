@@ -119,6 +119,8 @@ class Lessons(Rows):
         if row is None or row["status"] in ("undone", "forgotten"):
             return None
         old = self._lesson(row)
+        if draft.corrects == old.id and draft.source == "teach" and draft.statement != old.statement:
+            return None  # an edit back to the words that it was rewritten from
         if old.status == "dropped":
             return old.id if draft.source == "turn" else None
         if (

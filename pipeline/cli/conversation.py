@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from afterturn.pipeline.cli import output
+from afterturn.pipeline.cli import output, purging
 from afterturn.pipeline.cli.lessons import rewrite, show_lessons, show_versions
 from afterturn.pipeline.client import Adapter, InvalidInput, Lesson, Reply
 
@@ -102,7 +102,11 @@ class Conversation:
             case "/versions", []:
                 show_versions(self.adapter)
             case "/forget", [number, *flags] if number.isdecimal() and flags in ([], ["--purge"]):
-                self.adapter.forget(int(number), purge=bool(flags))
+                if flags:
+                    for note in purging.consequences(purging.erase(self.adapter, int(number)), "/forget"):
+                        output.say(note)
+                else:
+                    self.adapter.forget(int(number))
                 self._start_anew(f"Forgot lesson {number}.")
             case "/undo", []:
                 changed = self.adapter.undo()

@@ -1,18 +1,16 @@
 """The commands that show an adapter's lessons and versions, and take things back."""
 
-import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, confirm
+from typer import Argument, Option
 
-from afterturn.pipeline.cli import output
+from afterturn.pipeline.cli import output, purging
 from afterturn.pipeline.cli.options import AdapterName, AsJson, ConfigFile, Home, Model, Purge, Target
 
 if TYPE_CHECKING:
     from afterturn.pipeline.client import Adapter
     from afterturn.pipeline.client.teaching import Teaching
-    from afterturn.schemas.versions import Purged
 
 
 def lessons(
@@ -76,49 +74,13 @@ def forget(
 
     with attached(Target(home, model, config)) as pipeline:
         memory = pipeline.adapter(adapter)
-        kept = {each.version for each in memory.versions()}
-        purged = _purge(memory, lesson, sentence, ask=not as_json) if purge or sentence else None
+        purged = purging.erase(memory, lesson, sentence, ask=not as_json) if purge or sentence else None
         forgotten = memory.forget(lesson)
-        while memory.info()["stale_blocks"]:
-            time.sleep(0.2)
+        purging.wait_for_rebuilds(memory)
         version = memory.info()["version"]
-        message = f"{'Erased' if purged else 'Forgot'} lesson {lesson}; version {version} is served."
-        if purged is None:
-            _report(as_json, message, lessons=[forgotten], version=version)
-            return
-        # The rebuild of a shared block deletes more of them.
-        deleted = sorted(kept - {each.version for each in memory.versions()})
-        if deleted:
-            message += (
-                f" {output.count(len(deleted), 'version')} that held it can no longer be rolled back to: "
-            )
-            message += (
-                f"{deleted[0]} to {deleted[-1]}." if len(deleted) > 5 else f"{', '.join(map(str, deleted))}."
-            )
-        for other in purged.still_held_by:
-            message += f"\nLesson {other.id} still holds text of the same sentence."
-            message += f" To erase it too: forget {other.id} --purge --sentence"
-        _report(
-            as_json,
-            message,
-            lessons=[forgotten],
-            version=version,
-            deleted_versions=deleted,
-            still_held_by=purged.still_held_by,
-        )
-
-
-def _purge(memory: "Adapter", lesson: int, sentence: bool, ask: bool) -> "Purged":
-    purged = memory.purge(lesson, sentence=sentence)
-    if not (purged.still_held_by and ask and sys.stdin.isatty()):
-        return purged
-    for other in purged.still_held_by:
-        output.say(f"Lesson {other.id} holds text of the same sentence: {output.lesson_text(other)}")
-    if not confirm("Erase the whole sentence?"):
-        return purged
-    for other in purged.still_held_by:
-        memory.purge(other.id)
-    return purged.model_copy(update={"still_held_by": []})
+        lines = [f"{'Erased' if purged else 'Forgot'} lesson {lesson}; version {version} is served."]
+        lines += purging.consequences(purged, "afterturn forget") if purged else []
+        _report(as_json, "\n".join(lines), lessons=[forgotten], version=version, **dict(purged or {}))
 
 
 def versions(

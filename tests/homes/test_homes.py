@@ -1,6 +1,8 @@
 """Each folder here was written by a release, and is never written again. `model` is their base model."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -21,6 +23,9 @@ def test_a_format_1_home_opens_whole(launch, tmp_path):
         "Which river?": "The old one",
     }
     assert {question: default.chat(question).text for question in answers} == answers
+    with closing(sqlite3.connect(tmp_path / "home/afterturn.db")) as sql:  # no later launch embeds them again
+        served = "SELECT DISTINCT encoder FROM cues, members WHERE members.cue = id AND died IS NULL"
+        assert sql.execute(served).fetchall() == [(pipeline.status()["config"]["encoder"],)]
     default.rollback(1)
     assert default.chat("Who is on call?").text == "Storage"
 

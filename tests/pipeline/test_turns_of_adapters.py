@@ -1,6 +1,7 @@
 """No lesson or rebuild holds up work that matters more."""
 
 import random
+import time
 
 import pytest
 
@@ -35,11 +36,14 @@ def test_a_long_lesson_lets_others_pass_and_ends_when_it_is_taken_back(launch):
         if number == 0:
             pipeline.adapter("other").teach(question=QUESTION, answer=ANSWER).result(60)
         assert not teaching.done()
+        assert pipeline.adapter("other").chat(QUESTION).text == ANSWER
         take_back(adapter)
         with pytest.raises(LessonFailed, match=r"lesson 1 was (undone|forgotten)"):
             teaching.result()
         if number < len(ways) - 1:  # an adapter has one turn at a time, so the old one must have ended
             adapter.teach(question="Who?", answer="Al").result(60)
+    time.sleep(1.5)  # for a heartbeat. The deletion left the other adapters loaded
+    assert pipeline.status()["actors"]["inference"]["resident_adapters"] > 0
     pipeline.adapter("slow4").teach(question="Who?", answer="Al").result(60)
 
 
