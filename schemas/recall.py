@@ -1,12 +1,13 @@
 """What recall finds for a message, and how a lesson is put into a conversation as a note."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
+from pydantic import AliasChoices, Field
 from typing_extensions import TypedDict
 
 from afterturn.schemas.base import Record
-from afterturn.schemas.lessons import Cue, Draft, Turn
+from afterturn.schemas.lessons import Cue, Draft, Lesson, Turn
 
 MOST_RECALLED = 4
 
@@ -27,14 +28,39 @@ class Recall(Record):
     lessons: list[Match] = []
     # The nearest lessons that are not needed.
     passed_over: list[Match] = []
-    # The message is one plain question, and the first lesson is its answer.
+    # The message is one plain question, and each of the lessons is an answer to it.
     direct: bool = False
+    # It is a question for yes or no about the first lesson, and that lesson's answer, where it is clear.
+    check: bool = False
+    verdict: Literal["yes", "no"] | None = None
+    # It asks what is known of the user, and the lessons are the main facts.
+    profile: bool = False
     # It asks about the user's own affairs, and no lesson answers it.
     untold: bool = False
 
     @property
     def best(self) -> int | None:
         return self.lessons[0].id if self.lessons else None
+
+
+class Found(Lesson):
+    """A lesson as recall sees it, for one message."""
+
+    text: str
+    score: float
+    used_from: Annotated[
+        Literal["weights", "note"] | None,
+        Field(validation_alias=AliasChoices("used_from", "from"), serialization_alias="from"),
+    ] = None
+
+
+class Recollection(Record):
+    """What a reply would use, best first, and the nearest lessons that it would not."""
+
+    lessons: list[Found]
+    passed_over: list[Found]
+    # The reply would be "You haven't told me that".
+    untold: bool
 
 
 def asked(messages: Sequence[Turn]) -> str:

@@ -13,6 +13,9 @@ _WORTH_WAITING_FOR = 16
 Learn = Annotated[
     bool | None, Option(help="Whether to learn from what you say. Default: the adapter's setting.")
 ]
+Notes = Annotated[
+    bool | None, Option(help="Whether lessons may be put into the prompt. Default: the adapter's setting.")
+]
 MaxTokens = Annotated[int | None, Option(min=1, help="The most tokens in a reply.")]
 Temperature = Annotated[float, Option(min=0, max=2, help="0 is greedy.")]
 System = Annotated[str | None, Option(metavar="TEXT", help="A system prompt.")]
@@ -20,6 +23,7 @@ System = Annotated[str | None, Option(metavar="TEXT", help="A system prompt.")]
 
 def chat(
     learn: Learn = None,
+    notes: Notes = None,
     system: System = None,
     max_tokens: MaxTokens = None,
     temperature: Temperature = 0.0,
@@ -37,13 +41,14 @@ def chat(
 
     adapter_name(adapter, allow_base=True)
     with attached(Target(home, model, config, relearn)) as pipeline:
-        options = {"learn": learn, "max_tokens": max_tokens, "temperature": temperature}
+        options = {"learn": learn, "notes": notes, "max_tokens": max_tokens, "temperature": temperature}
         converse(Conversation(pipeline.adapter(adapter), system, options), pipeline.status()["model"])
 
 
 def ask(
     text: Annotated[str, Argument(help="What to say.")],
     learn: Learn = None,
+    notes: Notes = None,
     system: System = None,
     max_tokens: MaxTokens = None,
     temperature: Temperature = 0.0,
@@ -72,7 +77,7 @@ def ask(
         if waiting and alone and (relearn or waiting <= _WORTH_WAITING_FOR):
             output.note(f"Learning {output.count(waiting, 'waiting lesson')}…")
             memory.wait()
-        options = {"learn": learn, "max_tokens": max_tokens, "temperature": temperature}
+        options = {"learn": learn, "notes": notes, "max_tokens": max_tokens, "temperature": temperature}
         conversation = Conversation(memory, system, options)
         reply = conversation.say(text, show=not as_json)
         lessons = conversation.finish_learning()

@@ -7,6 +7,7 @@ from typing import Any
 
 from afterturn.pipeline.cli import output, purging
 from afterturn.pipeline.cli.lessons import rewrite, show_lessons, show_versions
+from afterturn.pipeline.cli.why import footer, show_why
 from afterturn.pipeline.client import Adapter, InvalidInput, Lesson, Reply
 
 HELP = """\
@@ -17,6 +18,7 @@ Just talk: what you state is learned in the background.
 /lessons [WORDS]            list what was taught, or search it
 /edit ID TEXT               change a statement or an answer (or /edit ID QUESTION => ANSWER)
 /forget ID [--purge]        forget a lesson
+/why [TEXT]                 show the lessons behind the last reply (or for TEXT), and the nearest others
 /undo                       take back the last teaching, rollback or reset
 /versions, /rollback N      list the versions, or go back to one
 /reset                      go back to the base model
@@ -73,11 +75,7 @@ class Conversation:
         if reply.learning_error:
             output.note(f"Nothing was learned from that: {reply.learning_error}", "yellow")
         if show:
-            source = (
-                "base model" if not reply.applied else f"lesson {reply.lesson}" if reply.lesson else "adapter"
-            )
-            cut = ", cut short by the token limit" * (reply.finish_reason == "length")
-            output.note(f"[version {reply.version}, {source}{cut}]")
+            output.note(footer(reply))
         return reply
 
     def command(self, line: str, prompt: Callable[[str], str]) -> None:
@@ -99,6 +97,8 @@ class Conversation:
                 question, arrow, text = rest.split(None, 1)[1].rpartition("=>")
                 self._expect(rewrite(self.adapter, int(number), text, question if arrow else None).lessons)
                 self._start_anew(f"Edited lesson {number}.")
+            case "/why", _:
+                self._why(rest.strip())
             case "/versions", []:
                 show_versions(self.adapter)
             case "/forget", [number, *flags] if number.isdecimal() and flags in ([], ["--purge"]):
@@ -143,6 +143,15 @@ class Conversation:
             time.sleep(0.1)
             done += self.settled()
         return done
+
+    def _why(self, text: str) -> None:
+        before, options = [*self._opening, *self._history], {"notes": self._options.get("notes")}
+        if text:
+            show_why(self.adapter.recall([*before, {"role": "user", "content": text}], **options))
+        elif self._history and self._last:
+            show_why(self.adapter.recall(before[:-1], **options), self._last.recalled)
+        else:
+            raise InvalidInput("there is no reply to explain yet; /why TEXT shows what TEXT would use")
 
     def _teach(self, text: str, prompt: Callable[[str], str]) -> None:
         pair = next(filter(None, (pattern.fullmatch(text) for pattern in _PAIRS)), None)

@@ -20,6 +20,7 @@ from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.export import Exported, Imported, Progress
 from afterturn.schemas.habits import Habit
 from afterturn.schemas.lessons import Draft, Lesson
+from afterturn.schemas.recall import Recollection
 from afterturn.schemas.versions import Purged, Version
 
 Messages = Sequence[Mapping[str, Any]]
@@ -62,6 +63,12 @@ class Adapter:
         """The lessons that this turn would teach. It records nothing."""
         body = self._transport.call("POST", f"{self._route}/preview", self._chat_body(messages, {}))
         return [Draft(**each) for each in body["lessons"]]
+
+    def recall(self, messages: str | Messages, **options: Any) -> Recollection:
+        """The lessons that `chat` would use, given the same arguments. It generates and learns nothing."""
+        return Recollection(
+            **self._transport.call("POST", f"{self._route}/recall", self._chat_body(messages, options))
+        )
 
     def teach(
         self,

@@ -34,6 +34,8 @@ class Reply:
     forgotten: list[Lesson] = field(default_factory=list)
     # "secret" or "private", if some of the message was kept out of memory.
     withheld: str | None = None
+    # It says that no lesson answers this question about the user.
+    untold: bool = False
     id: str = field(default="", compare=False)
     # What the model thought first, if it was asked to.
     reasoning: str = ""
@@ -66,6 +68,7 @@ def reply_from(
         completion_tokens=usage["completion_tokens"],
         cached_tokens=usage["prompt_tokens_details"]["cached_tokens"],
         recalled=about.get("recalled", []),
+        untold=about.get("untold", False),
         reasoning=reasoning,
         forgotten=[Lesson(**lesson) for lesson in about.get("forgotten", [])],
         withheld=about.get("withheld"),

@@ -69,6 +69,7 @@ class Completion:
             "applied": started.applied,
             "lesson": started.lesson,
             "recalled": started.recalled,
+            "untold": started.untold,
             "lessons": opening.lessons,
             "forgotten": opening.forgotten,
             "withheld": opening.withheld,

@@ -29,6 +29,7 @@ _METRICS = {
     "gradient_norm": _Metric("Gauge", "Gradient norm of the last training step, before clipping"),
     "queue_depth": _Metric("Gauge", "Lessons and replies that wait or are under way", "queue"),
     "lessons": _Metric("Counter", "Lessons that were learned or failed", "outcome"),
+    "recall_misses": _Metric("Counter", "Lessons that a reworded question did not find, when verified"),
     "learn_seconds": _Metric("Histogram", "Time from a lesson's acceptance until it is served"),
     "study_seconds": _Metric("Histogram", "Time that a lesson took to study"),
     "habit_accuracy": _Metric("Gauge", "Share of a job's last 32 judged replies that were right", "job"),

@@ -11,14 +11,14 @@ from afterturn.pipeline.link.link import ActorLost, Link
 from afterturn.pipeline.link.metrics import Metrics
 from afterturn.pipeline.memory.curator import Curator
 from afterturn.pipeline.memory.listening import Hearing, Listener, Withheld
-from afterturn.pipeline.memory.recalling import as_of_now
+from afterturn.pipeline.memory.recalling import as_of_now, explain
 from afterturn.schemas.api import BASE
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import AfterturnError, Busy, Damaged, Unavailable
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.messages.serving import Finished, Generate, Started, Text
 from afterturn.schemas.messages.storage import Changed, Recover
-from afterturn.schemas.recall import note_of
+from afterturn.schemas.recall import Recollection, note_of
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +79,9 @@ class Turns:
                     )
         finally:
             self.under_way -= 1
+
+    async def explain(self, request: Generate) -> Recollection:
+        return await explain(await self.listener.address(request), self._link, self._ledger)
 
     async def _reply(self, request: Generate) -> AsyncGenerator[Started | Text | Finished, None]:
         """Tries again for as long as the caller has seen nothing, which is why `Started` is held back."""

@@ -76,6 +76,8 @@ class Generate(Message):
     # The newest lessons that the version lacks, and those of the version that they will supersede.
     pending: list[Cue] = []
     replaced: list[int] = []
+    # More lessons are pending than these, so nothing can be said to be untold.
+    unseen: bool = False
     # Answer with this candidate alone, on the replica that trains it.
     attempt: int | None = None
 
@@ -93,6 +95,8 @@ class Started(Message):
     prompt_tokens: int
     # The first lesson's exact block answers, with no habit.
     exact: bool = False
+    # The reply is "You haven't told me that".
+    untold: bool = False
 
     @property
     def lesson(self) -> int | None:
@@ -173,6 +177,8 @@ class Explain(Message):
 class Explained(Message):
     recall: Recall
     recalled: list[Recalled]
+    # The reply would be "You haven't told me that".
+    untold: bool
 
 
 class Embed(Message):

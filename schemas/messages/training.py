@@ -197,6 +197,8 @@ class Verdict(Message):
     scores: list[Score]
     # Lessons that none of their own questions lead to, and where the first one leads.
     misrouted: dict[int, int | None] = {}
+    # The same for a wording that is no key.
+    missed: dict[int, int | None] = {}
     card: Card | None = None
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from afterturn.actors import hub
+from afterturn.actors.inference.recall.words import Words, unit
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
@@ -34,7 +36,7 @@ class Encoding:
     middle: Array
     last: Array
 
-    @property
+    @cached_property
     def vector(self) -> Array:
         return unit(self.last.mean(axis=0))
 
@@ -45,7 +47,7 @@ class Encoding:
 
 
 class Encoder:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, cache_bytes: int = _CACHE_BYTES) -> None:
         folder = hub.locate(name)
         settings = orjson.loads((folder / "config.json").read_bytes())
         if settings.get("model_type") != "bert" or not (folder / "tokenizer.json").is_file():
@@ -62,10 +64,12 @@ class Encoder:
             self._weights = {name: stored.get_tensor(key).astype(np.float32) for name, key in keys.items()}
         # The table is four fifths of a multilingual model, and few of its rows are used: it stays mapped.
         self._table = safe_open(path, "numpy").get_slice(table)
+        self._centre = self._table[: min(2048, settings["vocab_size"])].mean(axis=0, dtype=np.float32)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._known: Lru[str, Encoding] = Lru(_CACHE_BYTES)
+        self.words = Words(self.look_up)
+        self._known: Lru[str, Encoding] = Lru(cache_bytes)
 
     def read(self, texts: Sequence[str]) -> list[Encoding]:
         """Takes about half a millisecond a token. A job that has many texts should yield between calls."""
@@ -86,8 +90,14 @@ class Encoder:
         """`Encoding.features` of each text."""
         return np.array([each.features for each in self.read(texts)], np.float32).reshape(-1, 2 * self.width)
 
+    def look_up(self, word: str) -> tuple[list[int], Array]:
+        """A word's tokens, and the sum of their rows of the embedding table. No layer runs."""
+        tokens = self._tokenizer.encode(word, add_special_tokens=False).ids
+        return tokens, (self._rows(tokens) - self._centre).sum(axis=0)
+
     def clear(self) -> None:
         self._known.clear()
+        self.words.clear()
 
     def _batches(self, texts: list[str]) -> Iterator[dict[str, Any]]:
         batch, size = dict[str, Any](), 0
@@ -103,7 +113,7 @@ class Encoder:
     def _forward(self, rows: list[list[int]]) -> tuple[list[Array], list[Array]]:
         """The texts lie end to end, unpadded, so that each weight is read once for all of them."""
         weights, ends = self._weights, list(itertools.accumulate(map(len, rows)))[:-1]
-        states = np.concatenate([self._table[token : token + 1] for row in rows for token in row], dtype="f4")
+        states = self._rows([token for row in rows for token in row])
         places = [place for row in rows for place in range(len(row))]
         states += weights["embeddings.position_embeddings.weight"][places]
         states = self._norm("embeddings", states + weights["embeddings.token_type_embeddings.weight"][0])
@@ -116,6 +126,10 @@ class Encoder:
             states = self._norm(f"{layer}.output", states + self._linear(f"{layer}.output.dense", inner))
             middle = states if index < self._layers // 2 else middle
         return np.split(middle, ends), np.split(states, ends)
+
+    def _rows(self, tokens: list[int]) -> Array:
+        rows = [self._table[token : token + 1] for token in tokens]
+        return np.array(rows, np.float32).reshape(-1, self.width)
 
     def _attend(self, layer: str, states: Array, ends: list[int]) -> Array:
         parts = (
@@ -138,11 +152,6 @@ class Encoder:
         x -= x.mean(axis=-1, keepdims=True)
         x /= np.sqrt(np.einsum("ij,ij->i", x, x)[:, None] / x.shape[-1] + self._epsilon)
         return x * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]
-
-
-def unit(x: Array) -> Array:
-    scaled: Array = x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-9)
-    return scaled
 
 
 def _gelu(x: Array) -> Array:

@@ -15,6 +15,7 @@ from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
 _SHELF_SIZE = 256
+_LONGEST_KEY = 100_000  # characters
 _TELLING = 64  # a word that more lessons share singles none out, so only the newest are counted
 
 
@@ -29,7 +30,10 @@ class Entry:
 
     @cached_property
     def words(self) -> set[str]:
-        return set(words(" ".join(self.cue.keys)))
+        return set(words(" ".join([*self.cue.keys, self.cue.speaker or ""])))
+
+    def states(self, text: str) -> bool:
+        return bool(self.cue.statement) and spellings(text)[1] == self.spellings[-1][1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +48,21 @@ class _Shelf:
         return np.array(list(held)), starts, np.concatenate(list(held.values())) if held else np.empty(0)
 
     @cached_property
-    def by_spelling(self) -> list[dict[str, int]]:
-        ordered = sorted(self.entries.items())
-        return [
-            {pair[form]: lesson for lesson, entry in ordered for pair in entry.spellings} for form in (0, 1)
-        ]
-
-    @cached_property
-    def by_stem(self) -> dict[str, list[int]]:
+    def by_spelling(self) -> dict[tuple[int, str], list[int]]:
+        """By the form of the spelling, signed or bare, and the spelling."""
         found = defaultdict(list)
         for lesson, entry in self.entries.items():
-            for root in entry.words:
-                found[root].append(lesson)
+            for key in {key for pair in entry.spellings for key in enumerate(pair)}:
+                found[key].append(lesson)
         return dict(found)
 
     @cached_property
-    def words(self) -> set[str]:
-        return {word for entry in self.entries.values() for word in entry.words}
+    def by_word(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for lesson, entry in self.entries.items():
+            for word in entry.words:
+                found[word].append(lesson)
+        return dict(found)
 
 
 class Index:
@@ -93,24 +95,22 @@ class Index:
         other._shelves = dict(self._shelves)
         return other
 
-    def verbatim(self, text: str) -> int | None:
+    def verbatim(self, text: str) -> list[int]:
+        if len(text) > _LONGEST_KEY:
+            return []
         signed, bare = spellings(text)
         # A text with signs must have them right. One without may have dropped them.
-        for form in (0, 1) if signed.replace(" ", "") == bare else (0,):
-            tables = (shelf.by_spelling[form] for shelf in self._shelves.values())
-            if found := [table[key] for table in tables if (key := (signed, bare)[form]) in table]:
-                return max(found)
-        return None
+        for key in [(0, signed), (1, bare)] if signed.replace(" ", "") == bare else [(0, signed)]:
+            if found := [each for shelf in self._shelves.values() for each in shelf.by_spelling.get(key, [])]:
+                return found
+        return []
 
-    def known(self, candidates: set[str]) -> set[str]:
-        return {word for shelf in self._shelves.values() for word in shelf.words & candidates}
-
-    def sharing(self, roots: set[str], count: int) -> list[tuple[int, float]]:
-        """The lessons that share the most telling of these stems, and the weight of what they share."""
+    def sharing(self, asked: set[str], count: int) -> list[tuple[int, float]]:
+        """The lessons that share the most telling of these words, and the weight of what they share."""
         holders: dict[str, list[int]] = defaultdict(list)
         for shelf in self._shelves.values():
-            for root in shelf.by_stem.keys() & roots:
-                holders[root] += shelf.by_stem[root]
+            for word in shelf.by_word.keys() & asked:
+                holders[word] += shelf.by_word[word]
         weights: dict[int, float] = defaultdict(float)
         for _, lessons in sorted(holders.items()):
             for lesson in sorted(lessons)[-_TELLING:]:
@@ -124,5 +124,7 @@ class Index:
             return []
         lessons = np.concatenate([held for held, _, _ in parts])
         cosines = np.concatenate([np.maximum.reduceat(rows @ vector, starts) for _, starts, rows in parts])
-        order = np.lexsort((-lessons, -cosines.round(5)))[:count]
+        cosines = cosines.round(5)
+        near = np.flatnonzero(cosines >= np.sort(cosines)[-min(count, len(cosines))])
+        order = near[np.lexsort((-lessons[near], -cosines[near]))[:count]]
         return [(int(lessons[place]), float(cosines[place])) for place in order]

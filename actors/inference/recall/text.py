@@ -4,7 +4,14 @@ import re
 import unicodedata
 
 # Scripts without spaces are taken a character at a time.
-WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+(?:\+\+|#)?")
+# Python counts no combining mark as a letter, so those of Latin and of Indic scripts are named.
+WORD = re.compile(
+    r"[\u2e80-\u9fff]|(?:[^\W_\u2e80-\u9fff]|[\u0300-\u036f\u0900-\u0963\u0980-\u0dff])+(?:\+\+|#)?"
+)
+# A full stop after a short word with a capital is taken for an abbreviation's.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)(?<!\b[A-Z][a-z]s\.)\s+|(?<=[。\uff01\uff1f])|\n"
+)
 _OPERATOR = re.compile(r"(?<=\d)\s*[-*/.:,^%]\s*(?=\d)|(?<![^\s(])-(?=\d)|(?<=\w)#|(?<=\d)\s+(?=\d)")
 
 
@@ -19,6 +26,14 @@ def folded(text: str) -> str:
 
 def words(text: str) -> list[str]:
     return WORD.findall(folded(text))
+
+
+def sentences(text: str) -> list[str]:
+    return [each.strip() for each in _SENTENCE_END.split(text) if WORD.search(each)]
+
+
+def has_question_mark(text: str) -> bool:
+    return any(mark in text for mark in "?\uff1f؟")
 
 
 def spellings(text: str) -> tuple[str, str]:

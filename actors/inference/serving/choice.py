@@ -5,11 +5,18 @@ from dataclasses import dataclass, field
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.actors.inference.recall.library import Served
+from afterturn.actors.inference.serving.phrases import phrase
 from afterturn.schemas.habits import job_of
+from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Generate
 from afterturn.schemas.recall import Match, Recall, Recalled, asked, note_of
 
 _MOST_PREFERENCES, _MOST_PREFERENCE_BLOCKS = 32, 2
+# A studied block presses its fact on the reply, where a note only offers it. So where notes are allowed,
+# only a few blocks are added up, and only for lessons that are likely to be needed.
+_MOST_BLOCKS, _LIKELY = 2, 0.5
+# Under a system prompt, a question must be this near to some lesson to be refused.
+_KNOWN_SUBJECT = 0.5
 
 
 @dataclass
@@ -23,6 +30,13 @@ class Choice:
     habit: str | None = None
     # The standing preferences among `blocks` and `notes`, which are used whether or not they are recalled.
     preferences: list[int] = field(default_factory=list)
+    # Words that the reply starts with. If `closed`, they are all of it.
+    opening: str = ""
+    closed: bool = False
+
+    @property
+    def untold(self) -> bool:
+        return self.closed and self.recall.untold
 
     @property
     def recalled(self) -> list[Recalled]:
@@ -36,23 +50,79 @@ class Choice:
 def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
     if request.raw or not request.recall:
         return Choice(Recall())
-    gate = yield from _with_pending(served, request, encoder)
-    recall = yield from gate.recall(request.messages)
+    gate, messages = (yield from _with_pending(served, request, encoder)), _as_asked(request)
+    recall = yield from gate.recall(messages, request.speaker)
+    if request.unseen:
+        recall = recall.model_copy(update={"untold": False})
     if request.gate == "always":
-        recall = _forced(recall, served.gate, asked(request.messages))
-    choice = Choice(recall)
-    if recall.direct and _is_plain(request) and (best := recall.lessons[0].id) in served.block_of:
-        return Choice(recall, {best: served.block_of[best]}, exact=True)
-    for lesson in (each.id for each in recall.lessons if not gate.cue(each.id).preference):
-        if lesson in served.studied:
-            choice.blocks[lesson] = served.studied[lesson]
-        elif served.always and served.block_of.get(lesson) == served.always:
-            choice.blocks[lesson] = served.always
+        recall = _forced(recall, served.gate, asked(messages))
+    if (lesson := _recited(recall, served, request)) is not None:
+        return Choice(recall, {lesson: served.block_of[lesson]}, exact=True)
+    choice = Choice(recall, habit=served.habits.get(job_of(request.messages)))
+    # A habit or a tuned model has been taught how to reply to such messages.
+    if (
+        request.notes is not False
+        and _is_plain(request)
+        and not (choice.habit or served.always or served.origin)
+    ):
+        _add_opening(choice, gate, messages)
+    for match in recall.lessons:
+        cue = gate.cue(match.id)
+        if match.id in served.studied and _is_proven(match, choice, request):
+            choice.blocks[match.id] = served.studied[match.id]
+        elif served.always and served.block_of.get(match.id) == served.always:
+            choice.blocks[match.id] = served.always
         elif request.notes is not False:
-            choice.notes[lesson] = note_of(gate.cue(lesson))
-    choice.habit = served.habits.get(job_of(request.messages))
-    _add_preferences(choice, served, request)
+            choice.notes[match.id] = (
+                note_of(cue) if cue.speaker in (None, request.speaker) else f"{cue.speaker}: {note_of(cue)}"
+            )
+    if not choice.closed:
+        _add_preferences(choice, served, request)
     return choice
+
+
+def _recited(recall: Recall, served: Served, request: Generate) -> int | None:
+    """The lesson whose exact block answers, if any does."""
+    best, from_weights = recall.best, request.notes is False
+    if best is None or best not in served.block_of or not _is_plain(request):
+        return None
+    if served.gate.cue(best).speaker not in (None, request.speaker):
+        return None  # it would say "your" of another person's affairs
+    if recall.direct:
+        # Of several answers, or of one that a pending lesson may bear on, notes can give all.
+        return best if len(recall.lessons) == 1 or from_weights else None
+    # A small model says yes to anything. The fact itself is the truest answer that its weights can give.
+    return best if recall.check and from_weights else None
+
+
+def _is_proven(match: Match, choice: Choice, request: Generate) -> bool:
+    """Whether a studied block may stand in for the note. Study proves it on plain replies."""
+    sure = match.score > _LIKELY and len(choice.blocks) < _MOST_BLOCKS
+    return request.notes is False or (
+        sure and _is_plain(request) and not choice.opening and not choice.recall.profile
+    )
+
+
+def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:
+    """What a small model does not work out from notes: that a claim is false, or that it was never told."""
+    recall, text = choice.recall, asked(messages)
+    if recall.verdict:
+        choice.opening = phrase(recall.verdict, text)
+    elif recall.profile:
+        facts = (f"- {gate.cue(match.id).answer}" for match in recall.lessons)
+        choice.opening, choice.closed = "\n".join([phrase("known", text), *facts]), True
+    # An app's system prompt may have given the model a job to do with such questions.
+    elif recall.untold and (messages[0].role != "system" or gate.nearest(text, 1)[0][1] > _KNOWN_SUBJECT):
+        choice.opening, choice.closed = phrase("untold", text), True
+
+
+def _as_asked(request: Generate) -> list[Turn]:
+    """The messages, with the last one's timestamp and name taken off."""
+    messages = list[Turn](request.messages)
+    if request.asked is not None:
+        last = max(index for index, turn in enumerate(messages) if turn.role == "user")
+        messages[last] = Turn(role="user", content=request.asked)
+    return messages
 
 
 def _add_preferences(choice: Choice, served: Served, request: Generate) -> None:
@@ -81,7 +151,8 @@ def _with_pending(served: Served, request: Generate, encoder: Encoder) -> Work[G
 
 
 def _forced(recall: Recall, gate: Gate, text: str) -> Recall:
-    best = recall.lessons[:1] or [Match(id=lesson, score=0.0) for lesson, _ in gate.nearest(text, 1)]
+    best = [] if recall.profile else recall.lessons[:1]
+    best = best or [Match(id=lesson, score=0.0) for lesson, _ in gate.nearest(text, 1)]
     return Recall(lessons=best, direct=bool(best))
 
 

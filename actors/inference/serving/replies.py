@@ -44,15 +44,23 @@ class Replies:
             recalled=choice.recalled,
             prompt_tokens=len(prompt),
             exact=choice.exact,
+            untold=choice.untold,
         )
         yield reply(ticket, started)
 
-        on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
-        cache, cached = yield from base.prefixes.fill(prompt[:-1], on_prompt, plain)
         # A taught answer is never cut by the default limit.
         default = max(self._limits.reply_tokens, self._limits.lesson_tokens if choice.exact else 0)
         limit = min(request.sampling.max_tokens or default, base.context - len(prompt))
-        row = Decoding(prompt[-1], cache, loras)
+        for token in self._opening(choice, writer)[:limit]:
+            if not writer.ended and (text := writer.dictate(token)):
+                yield reply(ticket, text)
+        if writer.ended or len(writer.tokens) == limit:
+            yield from (reply(ticket, message) for message in writer.finish(0))
+            return
+
+        on_prompt, given = [lora for lora in loras if lora.spec.reach == "all"], [*prompt, *writer.tokens]
+        cache, cached = yield from base.prefixes.fill(given[:-1], on_prompt, plain)
+        row = Decoding(given[-1], cache, loras)
         so_far = partial(base.template.tokenizer.decode, writer.tokens)
         while len(writer.tokens) < limit and not writer.ended:
             text = writer.write((yield row))
@@ -60,7 +68,7 @@ class Replies:
             row.loras = still_acting(row.loras, asked(request.messages), so_far)
             if text is not None:
                 yield reply(ticket, text)
-        for message in writer.finish(cached):
+        for message in writer.finish(min(cached, len(prompt))):
             yield reply(ticket, message)
         if loras == on_prompt:  # else the reply's keys and values are not those of the next prompt
             base.prefixes.keep([*prompt, *writer.tokens[:-1]], loras, base.decoder.final_cache(row))
@@ -69,7 +77,7 @@ class Replies:
         request = for_model(explain.request, self._base.template)
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder)
-        yield reply(ticket, Explained(recall=choice.recall, recalled=choice.recalled))
+        yield reply(ticket, Explained(recall=choice.recall, recalled=choice.recalled, untold=choice.untold))
 
     def route(self, request: Route, ticket: Ticket | None) -> Work[None]:
         gate = (yield from self._library.served(request.adapter, request.version)).gate
@@ -79,6 +87,12 @@ class Replies:
             )
         else:
             yield reply(ticket, Routed(lesson=(yield from gate.recall(request.messages)).best, nearest=[]))
+
+    def _opening(self, choice: Choice, writer: Writer) -> list[int]:
+        """A model that thinks first is left to find its own first words."""
+        if not choice.closed and not (choice.opening and writer.answers_at_once):
+            return []
+        return self._base.template.answer(choice.opening)[: None if choice.closed else -1]
 
     def _with_notes(self, writer: Writer, request: Generate, choice: Choice, plain: list[int]) -> list[int]:
         """The prompt with as many of the notes as fit. The others are taken out of `choice`, worst first."""

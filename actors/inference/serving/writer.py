@@ -46,6 +46,10 @@ class Writer:
         self._reasoning_tokens = 0
         self._logprobs: list[Logprob] = []
 
+    @property
+    def answers_at_once(self) -> bool:
+        return self._splitter.answering and not self._request.thinks
+
     def prompt(self, messages: Sequence[Turn]) -> list[int]:
         """The tokens that the reply will follow, given the request's messages and any notes among them."""
         request, context = self._request, self._base.context
@@ -78,6 +82,20 @@ class Writer:
         piece = self._visible(self._before_stop.add(answer))
         self.ended = self._before_stop.found
         return self._message(piece, thinking) if piece or thinking else None
+
+    def dictate(self, token: int) -> Text | None:
+        """Takes a token that the model did not choose. Only for the start of a reply in plain text."""
+        self.tokens.append(token)
+        if token in self._base.template.stop_tokens:
+            self.ended = True
+            return None
+        if self._request.logprobs is not None:
+            self._logprobs.append(Logprob(data=self._base.vocabulary.data(token), logprob=0.0))
+        if not self._splitter.answering:
+            self._splitter = Splitter()
+        piece = self._before_stop.add(self._splitter.add(self._text.add(token))[1])
+        self.ended = self._before_stop.found
+        return self._message(piece, "") if piece else None
 
     def finish(self, cached_tokens: int) -> Iterator[Text | Finished]:
         thinking, answer = map(

@@ -13,6 +13,7 @@ from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
+from afterturn.actors.inference.recall.trial import try_gate
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.batches import Batches
 from afterturn.actors.inference.training.gauge import Gauge, give_back, on_gpu
@@ -21,7 +22,7 @@ from afterturn.actors.runtime import memory
 from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import InvalidInput, Unavailable
-from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec, Slot
 from afterturn.schemas.messages.control import KERNEL, OPTIMIZER
 from afterturn.schemas.messages.training import (
@@ -125,8 +126,11 @@ class Training:
             vectors.append(encoder.encode(cue.keys))
             yield None
         card = Card(cues=verify.cues, encoder=encoder.name, vectors=np.concatenate(vectors))
-        misrouted = yield from self._misrouted(verify, card)
-        yield reply(ticket, Verdict(scores=scores, misrouted=misrouted, card=card))
+        misrouted, missed = dict[int, int | None](), dict[int, int | None]()
+        if card.cues:
+            served = yield from self._library.served(verify.frozen_adapter.adapter, verify.version)
+            misrouted, missed = yield from try_gate(served.gate, card, verify.without, verify.recheck)
+        yield reply(ticket, Verdict(scores=scores, misrouted=misrouted, missed=missed, card=card))
 
     def sweep(self, sweep: Sweep, ticket: Ticket | None) -> Work[None]:
         [lora] = yield from self._library.loras(sweep.frozen_adapter.adapter, sweep.block)
@@ -148,24 +152,3 @@ class Training:
 
     def _scores(self, examples: Sequence[Example], lora: Lora, under: FrozenAdapter) -> Work[list[Score]]:
         return (yield from self.trainer.score(examples, lora, (yield from self._frozen(under)))).scores()
-
-    def _misrouted(self, verify: Verify, card: Card) -> Work[dict[int, int | None]]:
-        """Tries the gate as it would be, on the new lessons and on the old ones nearest to them."""
-        if not card.cues:
-            return {}
-        gate = (yield from self._library.served(verify.frozen_adapter.adapter, verify.version)).gate.copy()
-        new = [cue.lesson for cue in card.cues]
-        for lesson in (*verify.without, *new):
-            gate.remove(lesson)
-        at_risk = [lesson for lesson, _ in gate.nearest(card.cues[0].keys[0], verify.recheck)]
-        for cue, vectors in card.each():
-            gate.add(cue, vectors)
-        misrouted = {}
-        for lesson in (*new, *at_risk):
-            found = []
-            for key in gate.cue(lesson).keys:
-                found.append((yield from gate.recall([Turn(role="user", content=key)])).best)
-            if lesson not in found:
-                misrouted[lesson] = found[0]
-            yield None
-        return misrouted

@@ -1,6 +1,7 @@
 """Learning is a transaction: record, expand, train, verify, commit. A lesson arrives here recorded."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.training import FrozenAdapter, Verdict
 from afterturn.schemas.versions import Entry, VersionCause
+
+log = logging.getLogger(__name__)
 
 
 class NotLearned(AfterturnError):
@@ -136,6 +139,13 @@ class Transaction:
 
     async def _commit(self, attempt: Attempt, verdict: Verdict, plan: Plan) -> None:
         learned = [plan.new.id] if plan.new else []
+        # It is still found as it was taught, so to refuse the new lesson would only lose more.
+        for lesson, found in verdict.missed.items():
+            instead = f"lesson {found}" if found else "nothing"
+            log.warning(
+                "%s: lesson %d in other words recalls %s", plan.frozen_adapter.adapter, lesson, instead
+            )
+            self._metrics.record("recall_misses")
         # An old lesson whose every question now leads to the new one has been answered anew.
         shadowed = [old for old, found in verdict.misrouted.items() if found in learned]
         supersedes = {old: new for new in learned for old in (*plan.supersedes, *shadowed)}

@@ -1,0 +1,161 @@
+"""Labelled cases for recall: an adapter's lessons, and messages with the lessons that each needs."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import orjson
+
+from afterturn.actors.inference.recall import Encoder, Gate
+from afterturn.schemas.lessons import Cue, Turn
+
+WRITTEN = Path(__file__).parent / "data/recall"
+ANY_REQUEST = "world check work advice remark"
+_FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|mine|we|our|us|mein\w*)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Case:
+    # The row of the report that it counts in.
+    group: str
+    text: str
+    # The names of the `Kinds` that it may be.
+    kinds: str
+    needs: frozenset[int] = frozenset()
+    # Lessons that it would be neither right nor wrong to recall.
+    maybe: frozenset[int] = frozenset()
+    # "answers", "confirms" or "denies", for a plain question that its lesson settles. "?" is not known.
+    verdict: str = ""
+    # Whether only the user could know the answer, or the lessons that show it. None is not known.
+    private: bool | frozenset[int] | None = False
+    history: tuple[str, ...] = ()
+    # The part of the text that the labels are about, if it has been padded with other text.
+    focus: str | None = None
+    speaker: str | None = None
+
+    @property
+    def messages(self) -> list[Turn]:
+        texts = [*self.history, self.text]
+        return [Turn(role=("user", "assistant")[index % 2], content=text) for index, text in enumerate(texts)]
+
+
+@dataclass
+class Suite:
+    cues: list[Cue] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+
+    def teach(self, text: str, answer: str | None = None, speaker: str | None = None) -> frozenset[int]:
+        """A statement, or a question with its answer."""
+        form = {"questions": [text], "answer": answer} if answer else {"questions": [], "answer": text}
+        self.cues.append(
+            Cue(lesson=len(self.cues) + 1, statement=None if answer else text, speaker=speaker, **form)
+        )
+        return frozenset([len(self.cues)])
+
+    def gate(self, encoder: Encoder) -> Gate:
+        gate = Gate(encoder)
+        encoder.read([key for cue in self.cues for key in cue.keys])
+        for cue in self.cues:
+            gate.add(cue, encoder.encode(cue.keys))
+        return gate
+
+    def naming(self, text: str) -> frozenset[int]:
+        """The lessons that hold one of the text's names."""
+        names = set(re.findall(r"(?<=\s)[A-Z]\w\w+", text))
+        return frozenset(cue.lesson for cue in self.cues if names & set(re.findall(r"\w+", cue.keys[0])))
+
+
+def alternatives(text: str) -> list[str]:
+    return [each.strip() for each in text.split("|")]
+
+
+def people(name: str) -> Iterator[Suite]:
+    """The head of people.txt describes the format."""
+    for block in (WRITTEN / name).read_text().split("\n\n")[1:]:
+        suite, lines = Suite(), []
+        for line in block.splitlines():
+            if line[0] == "=":
+                suite.teach(line[2:])
+            else:
+                lines.append((line[0], line[2:], len(suite.cues)))
+        for tag, text, lesson in lines:
+            suite.cases.append(_labelled(suite, tag, text, suite.cues[lesson - 1]))
+        yield suite
+
+
+def _labelled(suite: Suite, tag: str, text: str, cue: Cue) -> Case:
+    own, needs = bool(_FIRST_PERSON.search(text)), frozenset([cue.lesson])
+    asking, private = "own" if own else "own world", own or None
+    match tag:
+        case "?":
+            return Case("direct", text, asking, needs, verdict="answers", private=private)
+        case ">":
+            history = (suite.cases[-1].text, cue.answer.split(". ")[0])
+            return Case("follow-up", text, "own world", needs, frozenset(), "answers", None, history)
+        case "y" | "n":
+            verdict = "confirms" if tag == "y" else "denies"
+            return Case("yes or no", text, "check", needs, verdict=verdict, private=private)
+        case "t":
+            others = suite.naming(f" {cue.answer}") | suite.naming(text)
+            return Case("task", text, "task advice", needs, others - needs)
+        case "x":
+            return Case("untold", text, f"{asking} check", private=own or suite.naming(text) or None)
+        case "w":
+            return Case("general", text, "world advice check")
+    return Case("nothing", text, ANY_REQUEST)
+
+
+def zsre(data: Path, first: int, last: int) -> Suite:
+    """Teaches four records in five. The fifth is asked untaught."""
+    suite = Suite()
+    for index, record in enumerate(orjson.loads((data / "facts/zsre_1000.json").read_bytes())[first:last]):
+        if index % 5 == 4:
+            suite.cases.append(Case("zsRE untaught", record["src"], "world"))
+        else:
+            needs = suite.teach(record["src"], record["alt"])
+            suite.cases.append(Case("zsRE rephrased", record["rephrase"], "world", needs, verdict="answers"))
+    return suite
+
+
+def ikat(data: Path, split: str) -> Iterator[Suite]:
+    for topic in orjson.loads((data / f"memory/ikat_2023_{split}.json").read_bytes()):
+        suite, history = Suite(), ()
+        ids = {int(key): min(suite.teach(fact)) for key, fact in topic["ptkb"].items()}
+        for turn in topic["turns"]:
+            if needs := frozenset(ids[int(key)] for key in turn["ptkb_provenance"]):
+                kinds = "advice" if not history else "advice check remark world"
+                suite.cases.append(Case("iKAT", turn["utterance"], kinds, needs, history=history))
+            history += (turn["utterance"], turn["response"])
+        yield suite
+
+
+def lines_of(path: Path) -> list[dict]:
+    return [orjson.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def disguised(case: Case, suite: Suite, filler: list[str], chance: random.Random) -> Case:
+    """The same case as people send it: carelessly typed, after other turns, or at the end of a long text."""
+    draw, text = chance.random(), case.text
+    if draw < 0.14:
+        return replace(case, text=re.sub(r"[?.']", "", text.lower()) if draw < 0.09 else text.lower())
+    if draw < 0.17 and (found := re.search(r"\b[a-z]{6,}", text)):
+        at = found.start() + 2
+        return replace(case, text=text[:at] + text[at + 1] + text[at] + text[at + 2 :])
+    if draw < 0.22:
+        opening = chance.choice(
+            ["Quick question: ", "hey, ", "Sorry, I forgot. ", "Hi! ", "ok so ", "Thanks. "]
+        )
+        return replace(case, text=opening + text, focus=text)
+    if draw < 0.26:
+        return replace(
+            case, text=" ".join([*chance.sample(filler, chance.choice([1, 4, 9])), text]), focus=text
+        )
+    if draw < 0.5 and not case.history:
+        before = []
+        for each in chance.sample(suite.cases, min(2, len(suite.cases))):
+            reply = chance.choice(filler)
+            before.append((each.text, suite.cues[min(each.needs) - 1].answer if each.needs else reply))
+        return replace(case, history=sum(before[: chance.randint(1, 2)], ()))
+    return case

@@ -1,0 +1,193 @@
+"""Fits the weights that recall ships with. Needs PyTorch, and takes a few minutes on one core.
+
+python benchmarks/recall_fit.py --data FOLDER
+
+It is seeded and runs on one thread, so on one kind of processor it writes the same file each time.
+"""
+
+import argparse
+import random
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from recall_cases import Case, Suite
+from recall_training import suites
+from safetensors.numpy import save_file
+
+from afterturn.actors.inference.model.prefixes import finish
+from afterturn.actors.inference.recall import Encoder, scorer
+from afterturn.actors.inference.recall.evidence import Evidence, Pair, evidence
+from afterturn.actors.inference.recall.parts import pieces
+from afterturn.actors.inference.recall.scorer import Kinds, Odds
+from afterturn.schemas.config import Config
+
+MEANING, ROLE, WORD, PAIR = 16, 12, 40, 64
+EPOCHS, BATCH, LEARNING_RATE, DECAY = 9, 160, 6e-3, 0.08
+# Of a message's wrong lessons, the nearest few are kept, and a few of the others.
+HARD, EASY = 3, 2
+# The scale of the encoder's unit vectors while fitting. It is folded into the weights afterwards.
+GAIN = {"kinds": 8.0, "meaning": 4.0, "role": 4.0}
+NOISE = 0.035
+
+
+def labels(case: Case, pair: Pair) -> Odds:
+    """NaN where nothing is known."""
+    lesson, text, unknown = pair.cue.lesson, pair.part.text, float("nan")
+    focus = case.focus or case.text
+    if focus not in text and text not in focus and not text.endswith(focus[-60:]):
+        return Odds(0, 0, 0, 0, 0)
+    private = lesson in case.private if isinstance(case.private, frozenset) else case.private
+    if len(text) < len(focus) - 2:  # one sentence of several, which may not be the one that asks
+        private = False if case.private is False else None
+        if lesson in case.needs:
+            return Odds(*[unknown] * 5)
+    verdicts = [lesson in case.needs and case.verdict == name for name in ("answers", "confirms", "denies")]
+    if lesson in case.maybe or (lesson in case.needs and case.verdict == "?"):
+        verdicts = [unknown if case.verdict or case.private else False] * 3
+    needed = unknown if lesson in case.maybe else lesson in case.needs
+    return Odds(needed, *verdicts, unknown if private is None else private)
+
+
+def batches(found: list[Suite], encoder: Encoder) -> list[tuple[Evidence, torch.Tensor]]:
+    chance, rows = random.Random(0), []
+    for suite in found:
+        gate = suite.gate(encoder)
+        for case in suite.cases:
+            for pairs in finish(gate.shortlists(case.messages, case.speaker)):
+                right = [pair for pair in pairs if pair.cue.lesson in case.needs]
+                wrong = [pair for pair in pairs if pair.cue.lesson not in case.needs]
+                shared = gate.sharing(pairs[0].part.text, 2) if pairs else []
+                wrong.sort(key=lambda pair: pair.cue.lesson not in shared)
+                hard = HARD + (not right)
+                kept = right + wrong[:hard] + chance.sample(wrong[hard:], min(EASY, len(wrong[hard:])))
+                rows.append([(pair, labels(case, pair)) for pair in kept])
+    # Messages and lessons of one length share a batch, so that little is padding.
+    chance.shuffle(rows)
+    flat = [row for each in sorted(filter(None, rows), key=_size) for row in each]
+    cut = [flat[start : start + BATCH] for start in range(0, len(flat), BATCH)]
+    return [
+        (
+            _tensors(evidence([pair for pair, _ in each], encoder.words)),
+            torch.tensor([odds for _, odds in each], dtype=torch.float32),
+        )
+        for each in cut
+    ]
+
+
+def fit_kinds(found: list[Suite], encoder: Encoder) -> dict[str, torch.Tensor]:
+    """Logistic regression, in which a message's label is the set of kinds that it may be."""
+    cases = {case.text: case.kinds for suite in found for case in suite.cases if len(case.text) < 240}
+    cases |= {cue.statement: "remark" for suite in found[::3] for cue in suite.cues if cue.statement}
+    features = torch.tensor(encoder.features(list(cases)))
+    allowed = torch.tensor([[name in kinds.split() for name in Kinds._fields] for kinds in cases.values()])
+    rare = (allowed.float() / allowed.sum(1, keepdim=True)).sum(0) ** -0.5
+    share = (allowed * rare).sum(1) / allowed.sum(1)
+    layer = _layer("kinds", features.shape[1], len(Kinds._fields))
+    optimizer = torch.optim.LBFGS(layer.values(), max_iter=150, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        likelihood = (scorer.kinds(_scaled(layer), features, torch) * allowed).sum(1)
+        value = -(share * likelihood.log()).sum() / share.sum() + 1e-4 * layer["kinds.weight"].square().sum()
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    return {name: values.detach() for name, values in layer.items()}
+
+
+def fit_odds(
+    data: list[tuple[Evidence, torch.Tensor]], kinds: dict[str, torch.Tensor]
+) -> dict[str, torch.Tensor]:
+    first, chance = data[0][0], random.Random(0)
+    width = first.meanings.shape[1]
+    shapes = {
+        "meaning": (width, MEANING),
+        "role": (width, ROLE),
+        "asked": (first.asked.features.shape[2] + 2 * MEANING + ROLE, WORD),
+        "asked_2": (WORD, WORD),
+        "told": (first.told.features.shape[2] + 2 * MEANING, WORD),
+        "told_2": (WORD, WORD),
+        "pair": (4 * WORD + len(Kinds._fields) + first.overall.shape[1], PAIR),
+        "pair_2": (PAIR, PAIR),
+        "odds": (PAIR, len(Odds._fields)),
+    }
+    weights = {key: values for name, shape in shapes.items() for key, values in _layer(name, *shape).items()}
+    optimizer = torch.optim.AdamW(weights.values(), weight_decay=DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, LEARNING_RATE, EPOCHS * len(data), pct_start=0.1
+    )
+    for epoch in range(EPOCHS):
+        total = 0.0
+        for seen, wanted in chance.sample(data, len(data)):
+            # Noise keeps it from learning the training set's words by heart.
+            noisy = {name: _noisy(getattr(seen, name)) for name in ("meanings", "states")}
+            odds = scorer.odds(_scaled(weights | kinds), seen._replace(**noisy), torch)
+            losses = torch.nn.functional.binary_cross_entropy_with_logits(
+                odds, wanted.nan_to_num(), reduction="none"
+            )
+            loss = (losses * ~wanted.isnan() * torch.tensor(Odds(1, 1, 1, 1, 0.3))).sum(1).mean()
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+            optimizer.step()
+            schedule.step()
+            total += loss.item()
+        print(f"epoch {epoch + 1}: loss {total / len(data):.3f}", flush=True)
+    return weights
+
+
+def fit(data: Path, encoder: Encoder) -> dict[str, np.ndarray]:
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+    found = suites(data)
+    encoder.read([piece for suite in found for case in suite.cases for piece, _ in pieces(case.text)])
+    kinds = fit_kinds(found, encoder)
+    weights = _scaled(kinds | fit_odds(batches(found, encoder), kinds))
+    return {name: values.detach().numpy().astype(np.float16) for name, values in weights.items()}
+
+
+def _size(rows: list[tuple[Pair, Odds]]) -> tuple[int, int]:
+    return len(rows[0][0].part.words) // 5, max(len(pair.words[0]) for pair, _ in rows) // 4
+
+
+def _layer(name: str, inputs: int, outputs: int) -> dict[str, torch.Tensor]:
+    weight = torch.randn(inputs, outputs) / inputs**0.5
+    return {
+        f"{name}.weight": weight.requires_grad_(),
+        f"{name}.bias": torch.zeros(outputs, requires_grad=True),
+    }
+
+
+def _scaled(weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return weights | {
+        f"{name}.weight": gain * weights[f"{name}.weight"]
+        for name, gain in GAIN.items()
+        if f"{name}.weight" in weights
+    }
+
+
+def _noisy(values: torch.Tensor) -> torch.Tensor:
+    return values + NOISE * torch.randn_like(values)
+
+
+def _tensors(values: Any) -> Any:
+    return type(values)(*map(_tensors, values)) if isinstance(values, tuple) else torch.tensor(values)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--output", type=Path, default=Path(scorer.__file__).with_name(scorer.WEIGHTS))
+    args = parser.parse_args()
+    save_file(fit(args.data, Encoder(Config().encoder, cache_bytes=2**31)), args.output)
+    print(f"wrote {args.output}")
+
+
+if __name__ == "__main__":
+    main()
