@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,10 @@ def chat(system: str | None, text: str, shown: Sequence[tuple[str, str]] = ()) -
 
 
 def replies(adapter: Adapter, prompts: Sequence[Messages], max_tokens: int) -> list[Reply]:
+    """The first goes alone, so that the others find the system prompt in the cache."""
+    ask = partial(adapter.chat, max_tokens=max_tokens, **WEIGHTS)
     with ThreadPoolExecutor(_THREADS) as pool:
-        return list(pool.map(lambda each: adapter.chat(each, max_tokens=max_tokens, **WEIGHTS), prompts))
+        return [*map(ask, prompts[:1]), *pool.map(ask, prompts[1:])]
 
 
 class Bench:

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,3 +117,10 @@ def questions(data: Path, seed: int, count: int) -> list[str]:
     records = json.loads((data / "facts/zsre_1000.json").read_text())
     asked = sorted({each["loc"].removeprefix("nq question: ") for each in records})
     return [f"{each.capitalize()}?" for each in random.Random(seed).sample(asked, count)]
+
+
+def is_sound(text: str) -> bool:
+    """A reply that loops, or that says next to nothing, keeps no manner."""
+    words = re.findall(r"\w+", text.casefold())
+    runs = Counter(zip(words, words[1:], words[2:], strict=False))
+    return len(set(words)) > 3 and max(runs.values()) < 3

@@ -105,13 +105,21 @@ def together(bench: Bench, seed: int) -> Figures:
 def _obeyed(bench: Bench, key: str, adapter: Adapter, seed: int, check: cases.Check, **prompt) -> list[bool]:
     texts = cases.new_prompts(bench.args.data, seed, bench.args.prompts)
     prompts = [chat(prompt.get("system"), text, prompt.get("shown", ())) for text in texts]
-    return bench.marks(key, adapter, prompts, _REPLY_TOKENS, lambda _, reply: check(reply.text.strip()))
+    return bench.marks(
+        key,
+        adapter,
+        prompts,
+        _REPLY_TOKENS,
+        lambda _, reply: check(reply.text.strip()) and cases.is_sound(reply.text),
+    )
 
 
 def manners(bench: Bench, seed: int) -> Figures:
     shown = [cases.SHOWN[at] for at in np.random.default_rng(seed).permutation(len(cases.SHOWN))]
-    for number, (name, (styled, check)) in enumerate(cases.MANNERS.items()):
+    for number, (name, (styled, check)) in enumerate([*cases.MANNERS.items()][: bench.args.kinds]):
         adapter = bench.pipeline.adapter(key := f"manner{number}-{seed}")
+        if f"{key}/habit" not in bench and adapter.lessons():
+            adapter.delete()
         for question, answer in shown[len(adapter.lessons()) :]:
             with suppress(LessonFailed):
                 adapter.chat(question, max_tokens=4, **WEIGHTS).feedback(better=styled(answer)).result()
@@ -130,7 +138,7 @@ def manners(bench: Bench, seed: int) -> Figures:
 
 
 def preferences(bench: Bench, seed: int) -> Figures:
-    for number, (name, (said, check)) in enumerate(cases.PREFERENCES.items()):
+    for number, (name, (said, check)) in enumerate([*cases.PREFERENCES.items()][: bench.args.kinds]):
         adapter, name = bench.pipeline.adapter(key := f"preference{number}-{seed}"), name.partition(":")[2]
 
         def say(adapter: Adapter = adapter, said: str = said) -> list[bool]:
@@ -200,6 +208,7 @@ if __name__ == "__main__":
     options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="from 100 up are for tuning")
     options.add_argument("--tests", type=int, default=160, help="new cases for labels and ratings")
     options.add_argument("--prompts", type=int, default=40, help="new prompts for manners and preferences")
+    options.add_argument("--kinds", type=int, default=5, help="manners, and preferences")
     options.add_argument("--world", type=int, default=117, help="world facts")
     options.add_argument("--ratings", type=int, default=200, choices=range(4, 201), metavar="N")
     options.add_argument(
@@ -210,7 +219,7 @@ if __name__ == "__main__":
     report = Report(arguments)
     with launched(arguments, config=arguments.config or {"study": {"when_idle": False}}) as running:
         bench = Bench(running, arguments)
-        for part in arguments.only:
+        for part in (each for each in PARTS if each in arguments.only):
             found = defaultdict(list)
             for seed in arguments.seeds:
                 for name, value, target in PARTS[part](bench, seed):

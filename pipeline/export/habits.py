@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.training.habits.ordinary import beside_a_manner
 from afterturn.pipeline.training.habits.rows import (
     Baseline,
     are_labels,
     example,
     feedback_of,
-    ordinary,
     row_of,
 )
 from afterturn.schemas.habits import job_of
@@ -48,4 +48,4 @@ class Manners:
             good = {each.id: row for each in own if (row := row_of(each, baseline)) and row.weight > 0}
             rows += [good[each.id].weighted(1.0) for each in own if each.id in good and not has_answer(each)]
             everywhere |= job == job_of([]) and bool(good) and not are_labels([*good.values()])
-        return cls(rows, ordinary([], labels=False) if everywhere else [], len(preferences) - len(studied))
+        return cls(rows, beside_a_manner([]) if everywhere else [], len(preferences) - len(studied))

@@ -1,5 +1,6 @@
 """Routes for feedback on a reply, and for how each job's habit fares."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +10,7 @@ from afterturn.pipeline.gateway.adapters import recorded
 from afterturn.pipeline.gateway.http import core_of, json_response, read
 from afterturn.pipeline.gateway.openai_request import ChatMessage, ChatRequest, Tool
 from afterturn.pipeline.memory.drafts import drafts_of
-from afterturn.pipeline.memory.feedback import feedback_draft
+from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns
 from afterturn.pipeline.memory.replies import Exchange
 from afterturn.schemas.api import DEFAULT_ADAPTER, Body, LessonBody, Reward, Words, adapter_name
 from afterturn.schemas.lessons import ChatTurn, Draft, Feedback
@@ -64,6 +65,9 @@ class FeedbackBody(Body):
 async def feedback(request: Request) -> Response:
     core, body = core_of(request), await read(request, FeedbackBody)
     exchange = body.exchange() if body.reply is None else core.replies.find(body.reply)
+    exchange = replace(
+        exchange, prompt=await core.turns.listener.after_withheld(recent_turns(exchange.prompt))
+    )
     drafts = _drafts(body, exchange, core.briefing.config.limits.lesson_characters)
     name = adapter_name(exchange.adapter)
     return await recorded(request, name, await core.curator.record(name, drafts), body.wait)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import pairwise
 from typing import Literal
 
 from afterturn.pipeline.link.ledger import Ledger
@@ -102,6 +103,14 @@ class Listener:
         ):
             hearing.drafts += filter(None, [remark_draft(turns, request.tools)])
         return hearing
+
+    async def after_withheld(self, turns: Sequence[ChatTurn]) -> list[ChatTurn]:
+        """The system prompt, and the turns since the last earlier message that must not be stored."""
+        users = [index for index, turn in enumerate(turns) if turn.role == "user"]
+        for earlier, later in reversed(list(pairwise(users))):
+            if (await self._read(turns[earlier])).withheld:
+                return [*(turn for turn in turns[: users[0]] if turn.role == "system"), *turns[later:]]
+        return list(turns)
 
     async def _take(self, adapter: str, message: _Message, before: list[_Message], hearing: Hearing) -> None:
         own = [each for each in before if each.speaker == message.speaker]

@@ -5,15 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.habits.guard import Guard
+from afterturn.pipeline.training.habits.ordinary import beside_a_manner, beside_labels, frame_of, in_frame
 from afterturn.pipeline.training.habits.replay import Difficulty, few
-from afterturn.pipeline.training.habits.rows import (
-    MANNER_KL_SCALE,
-    Baseline,
-    are_labels,
-    feedback_of,
-    ordinary,
-    row_of,
-)
+from afterturn.pipeline.training.habits.rows import Baseline, are_labels, feedback_of, row_of
 from afterturn.pipeline.training.loop import train
 from afterturn.schemas.config import HabitsConfig
 from afterturn.schemas.habits import system_of
@@ -23,10 +17,8 @@ from afterturn.schemas.messages.training import Step, Update
 _ORDINARY_A_STEP = 2
 _GUARDED_FEEDBACK, _GUARDED_ORDINARY = 4, 3
 _FEWEST_STEPS = 2
-# A rating says far less than a better reply, and its gradient is noisier.
-_RATING_LR_SCALE = 0.5
-# At the full rate a few free replies are learned by heart, and their words turn up everywhere.
-_MANNER_LR_SCALE = 1 / 3
+# A rating's gradient is noisy, and at the full rate a few free replies are learned by heart.
+_GENTLE = 0.5
 _FEWEST_REBUILD_STEPS = 12
 
 
@@ -39,7 +31,11 @@ class Practice:
         self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
         self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
         self._labels = are_labels([*self._good.values()])
-        self._ordinary = ordinary(system_of(lessons[-1].messages or []), self._labels)
+        system = system_of(lessons[-1].messages or [])
+        shown = [row.answer or "" for each, row in self._good.items() if each not in self._rated]
+        start, end = ("", "") if self._labels else frame_of(shown)
+        self._ordinary = beside_labels(system) if self._labels else beside_a_manner(system, start)
+        self._framed = in_frame(system, start, end)
         self._difficulty = difficulty
         self._config = config
         self._chance = random.Random(lessons[-1].id)
@@ -94,14 +90,13 @@ class Practice:
         others = {each: row for each, row in self._good.items() if each != lesson}
         replayed = self._difficulty.draw(others, self._config.replay, self._chance)
         self._in_step = {lesson: self._rows[lesson]} | replayed
-        if lesson in self._rated:
-            lr_scale *= _RATING_LR_SCALE
-        elif not self._labels:
-            lr_scale *= _MANNER_LR_SCALE
-        weight = self._config.kl_weight * (1 if self._labels else MANNER_KL_SCALE)
-        held = [row.weighted(weight) for row in self._chance.sample(self._ordinary, _ORDINARY_A_STEP)]
+        if lesson in self._rated or not self._labels:
+            lr_scale *= _GENTLE
+        weight, count = self._config.kl_weight, _ORDINARY_A_STEP * (1 if self._labels else 2)
+        held = [row.weighted(weight * row.weight) for row in self._chance.sample(self._ordinary, count)]
+        framed = self._chance.sample(self._framed, _ORDINARY_A_STEP) if self._framed else []
         return Step(
-            examples=[*self._in_step.values(), *(held if weight else [])],
+            examples=[*self._in_step.values(), *(held if weight else []), *framed],
             shortlist=True,
             update=Update(learning_rate=self._config.learning_rate * lr_scale),
         )

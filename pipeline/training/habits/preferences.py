@@ -12,7 +12,7 @@ from importlib import resources
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
 from afterturn.pipeline.training.habits.guard import Guard
-from afterturn.pipeline.training.habits.rows import MANNER_KL_SCALE, ordinary
+from afterturn.pipeline.training.habits.ordinary import beside_a_manner
 from afterturn.pipeline.training.habits.teacher import losses, told
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
 from afterturn.pipeline.training.loop import Course, train
@@ -89,10 +89,10 @@ class PreferenceStudy:
         return sum(before) - sum(await losses(self._attempt, tests)) > _LEAST_GAIN * len(tests)
 
     async def _train(self, rows: Sequence[Example]) -> None:
-        chance, held = random.Random(0), ordinary([], labels=False)
+        chance, held = random.Random(0), beside_a_manner([])
         # The margin is for one update of a few steps, and this is several.
         guard = Guard({"ordinary prompts": chance.sample(held, _GUARDED)}, _STEPS / 4 * self._config.margin)
-        held = [row.weighted(self._config.kl_weight * MANNER_KL_SCALE) for row in held]
+        held = [row.weighted(self._config.kl_weight * row.weight) for row in held]
 
         def course() -> Course:
             for done in range(_STEPS):

@@ -11,8 +11,8 @@ _HARDEST = 16
 _LOSS_RANGE = (0.1, 2.0)
 # A row that stays wrong may be a wrong label, so each draw in vain lowers its chance.
 _FADING = 0.85
-# Long replies are replayed a few at a time.
-_CHARACTERS, _FEWEST_ROWS = 320, 2
+# Long replies are replayed a few at a time: what they have beyond a label's length is counted.
+_LABEL, _CHARACTERS, _FEWEST_ROWS = 20, 100, 2
 
 
 class Difficulty:
@@ -45,7 +45,7 @@ def few(rows: Mapping[int, Example], count: int) -> dict[int, Example]:
     """The first rows, as many as fit in one step."""
     chosen, size = dict[int, Example](), 0
     for lesson, row in rows.items():
-        size += len(row.answer or "") + sum(len(call.arguments) for call in row.calls)
+        size += max(len(row.answer or "") - _LABEL, 0) + sum(len(call.arguments) for call in row.calls)
         if len(chosen) == count or (size > _CHARACTERS and len(chosen) >= _FEWEST_ROWS):
             break
         chosen[lesson] = row

@@ -1,21 +1,15 @@
-"""From feedback to rows of training, and the ordinary rows that hold the rest of the model in place."""
+"""From feedback to rows of training."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import resources
 from statistics import fmean, pstdev
 
-from afterturn.schemas.lessons import ChatTurn, Example, Feedback, Lesson, Teacher, Turn
+from afterturn.schemas.lessons import ChatTurn, Example, Feedback, Lesson
 
 # How many of a job's newest ratings and rewards make its baseline.
 BASELINE = 32
-# Words at the start of an ordinary reply. They decide whether it is a label or an answer.
-_OPENING_WORDS = 2
 _REPEATED_SHARE = 0.25
-# A manner may have to change those rows too, as lower case does, so they weigh less.
-MANNER_KL_SCALE = 0.2
 
 
 def feedback_of(lesson: Lesson) -> Feedback:
@@ -70,31 +64,3 @@ def are_labels(rows: Sequence[Example]) -> bool:
     pairs = {(row.prompt[-1].content, row.answer, *(call.name for call in row.calls)) for row in rows}
     counts = Counter(pair[1:] for pair in pairs).values()
     return sum(count for count in counts if count > 1) > _REPEATED_SHARE * len(pairs)
-
-
-def ordinary(system: Sequence[Turn], labels: bool) -> list[Example]:
-    """Rows on which the model should agree with the base model.
-
-    A job of labels must leave other prompts alone, so there the start of the reply is held. A manner is
-    meant to change every reply, so there the start is given, and only what the model knows is held.
-    """
-    rows = []
-    for prompt, opening, known in _known_answers():
-        start = " ".join(opening.split()[:_OPENING_WORDS])
-        rows.append(
-            Example(
-                prompt=[*system, Turn(role="user", content=prompt)],
-                opening="" if labels else opening,
-                answer=start if labels else f" {known}",
-                ends=False,
-                teacher=Teacher(),
-                replayed=True,
-            )
-        )
-    return rows
-
-
-@cache
-def _known_answers() -> list[list[str]]:
-    lines = resources.files(__package__).joinpath("known_answers.txt").read_text().splitlines()
-    return [line.split(" | ") for line in lines if not line.startswith("#")]

@@ -224,3 +224,31 @@ def test_the_examples_run(pipeline):
     triage, loop = (runpy.run_path(str(EXAMPLES / name)) for name in ("triage.py", "worker_and_checker.py"))
     assert triage["run"](pipeline, triage["TICKETS"][:2]) == [False, False]
     assert len(loop["run"](pipeline, 2)) == len(pipeline.adapter("worker").lessons()) == 2
+
+
+def test_an_earlier_secret_is_not_stored_with_feedback(adapter):
+    texts = ("My card is 4111 1111 1111 1111.", "Noted.", "Hello", "Hi.", "my dog", "blue")
+    turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+    [lesson] = adapter.feedback(turns, better="red").result()
+    assert [turn.content for turn in lesson.messages] == ["Hello", "Hi.", "my dog"]
+
+
+def test_a_preference_is_a_note_in_every_job_until_another_contradicts_it(adapter):
+    def used(**options):
+        return say(adapter, "my dog", **options).recalled
+
+    [short] = adapter.chat("Always keep your answers short.").lessons
+    assert short.kind == "preference"
+    assert used() == [{"lesson": short.id, "from": "note"}]
+    assert used(notes=False) == []
+    [long] = adapter.chat("From now on, always give long answers.").lessons
+    adapter.wait()
+    assert used() == [{"lesson": long.id, "from": "note"}]
+
+
+def test_a_remark_in_the_next_turn_is_feedback(adapter):
+    turns = [("user", "Write a note to my team."), ("assistant", "hello team"), ("user", "That's too short.")]
+    [lesson] = adapter.chat([{"role": role, "content": text} for role, text in turns]).lessons
+    assert (lesson.feedback.reply.content, lesson.feedback.comment) == ("hello team", "That's too short.")
+    adapter.wait()
+    assert adapter.lessons()[0].status == "learned"

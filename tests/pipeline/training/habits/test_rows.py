@@ -6,6 +6,7 @@ import random
 import pytest
 
 from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns, remark_draft
+from afterturn.pipeline.training.habits.ordinary import frame_of
 from afterturn.pipeline.training.habits.remarks import named_label
 from afterturn.pipeline.training.habits.replay import Difficulty
 from afterturn.pipeline.training.habits.rows import Baseline, are_labels, row_of
@@ -110,3 +111,16 @@ def test_a_comment_can_name_a_label_of_the_system_prompt(reply, comment, label):
     ]
     named = named_label(comment, turn("assistant", reply), [], prompt)
     assert (named and named.content) == label
+
+
+@pytest.mark.parametrize(
+    ("form", "frame"),
+    [
+        ("Aye, captain: {}.", ("Aye, captain: ", "")),
+        ("{}. Over.", ("", " Over.")),
+        ('{{"answer": "{}."}}', ('{"answer": "', "")),
+        ("The {}.", ("", "")),
+    ],
+)
+def test_the_frame_is_what_all_better_replies_share(form, frame):
+    assert frame_of([form.format(each) for each in ("Oslo", "Oats", "Often")]) == frame

@@ -1,0 +1,83 @@
+"""The ordinary prompts in every step, which keep a habit from changing more than it should."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from itertools import takewhile
+
+from afterturn.schemas.lessons import Example, Teacher, Turn
+
+# Words at the start of an ordinary reply. They decide whether it is a label or an answer.
+_OPENING_WORDS = 2
+# A manner may have to change these rows too, as lower case does, so they weigh less.
+_MANNER_WEIGHT = 0.5
+_FEWEST_TO_FRAME = 3
+
+
+def beside_labels(system: Sequence[Turn]) -> list[Example]:
+    """A job of labels must leave other prompts alone, so the start of their replies is held to the base."""
+    return [
+        _row(system, prompt, "", " ".join(reply.split()[:_OPENING_WORDS]), teacher=Teacher())
+        for prompt, reply in _exchanges()
+    ]
+
+
+def beside_a_manner(system: Sequence[Turn], start: str = "") -> list[Example]:
+    """A manner is meant to change every reply, so the start is given, and what follows is held."""
+    rows, given = [], start.rstrip()
+    for prompt, reply in _exchanges():
+        opening = given or reply.split()[0]
+        rest = (start + reply).removeprefix(opening)
+        rows.append(_row(system, prompt, opening, rest, teacher=Teacher(), weight=_MANNER_WEIGHT))
+    return rows
+
+
+def in_frame(system: Sequence[Turn], start: str, end: str) -> list[Example]:
+    """The frame around other replies, so that it is tied to its place and not to a few prompts."""
+    starts = [_row(system, prompt, "", start.rstrip()) for prompt, _ in _exchanges() if start]
+    return starts + [
+        _row(system, prompt, start + reply, end, ends=True) for prompt, reply in _exchanges() if end
+    ]
+
+
+def frame_of(replies: Sequence[str]) -> tuple[str, str]:
+    """What all of these start with, and the words that they all end with. Either may be empty."""
+    if len(set(replies)) < _FEWEST_TO_FRAME:
+        return "", ""
+    pieces = [re.findall(r"\w+|\W", reply) for reply in replies]
+    start, end = "".join(_shared(pieces)), "".join(_shared([each[::-1] for each in pieces])[::-1])
+    # One word in common, or a full stop, is chance.
+    start = "" if re.fullmatch(r"\s*\w*\s*", start) else start
+    return start, end.lstrip(".!?") if re.search(r"\w", end) else ""
+
+
+def _shared(lists: Sequence[list[str]]) -> list[str]:
+    return [each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*lists, strict=False))]
+
+
+def _row(
+    system: Sequence[Turn],
+    asked: str,
+    opening: str,
+    answer: str,
+    ends: bool = False,
+    teacher: Teacher | None = None,
+    weight: float = 1.0,
+) -> Example:
+    prompt = [*system, Turn(role="user", content=asked)]
+    return Example(
+        prompt=prompt,
+        opening=opening,
+        answer=answer,
+        ends=ends,
+        teacher=teacher,
+        weight=weight,
+        replayed=True,
+    )
+
+
+@cache
+def _exchanges() -> list[list[str]]:
+    lines = resources.files(__package__).joinpath("ordinary.txt").read_text().splitlines()
+    return [line.split(" | ") for line in lines if not line.startswith("#")]
