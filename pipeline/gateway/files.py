@@ -63,6 +63,7 @@ def _reading(data: bytes, query: ReadQuery, folder: str, max_characters: int) ->
                 path,
                 columns=readers.Columns(**query.model_dump(include=_COLUMNS)),
                 max_characters=max_characters,
+                feedback=True,
                 **query.model_dump(exclude={"name", *_COLUMNS}),
             )
     except InvalidInput as error:
