@@ -183,9 +183,10 @@ class Conversation extends EventTarget {
       id,
       heard: created,
       applied: about.applied,
+      untold: about.untold,
       taught: [...new Set([...turn.taught, ...about.lessons.map((lesson) => lesson.id)])],
-      recalled: about.recalled ?? [],
-      forgot: (about.forgotten ?? []).map((lesson) => lesson.id),
+      recalled: about.recalled,
+      forgot: about.forgotten.map((lesson) => lesson.id),
       withheld: about.withheld,
       problem: about.learning_error,
     });

@@ -44,6 +44,12 @@ function used(recalled) {
   return h("ul.used", { "aria-label": "The lessons that this reply used" }, recalled.map(line));
 }
 
+function sourceOf({ recalled, untold, applied }) {
+  if (untold) return "No lesson answers this";
+  if (recalled.length) return "";
+  return applied ? "Shaped by its habits or training" : "No lessons used";
+}
+
 function tools(conversation, turn, { written, canRetry, busy, compared, rated, source }) {
   const small = (label, picture, work, more) =>
     button(label, work, { look: "quiet square", picture, ...more });
@@ -113,11 +119,7 @@ export function turnView(conversation, turn) {
       busy,
       compared: Boolean(turn.base),
       rated,
-      source: turn.recalled.length
-        ? ""
-        : turn.applied
-          ? "Shaped by its habits or training"
-          : "No lessons used",
+      source: sourceOf(turn),
     };
     redraw(bar, ended && state, () => tools(conversation, turn, state));
 
