@@ -142,8 +142,13 @@ def studied(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -> 
 def unrelated(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -> None:
     if args.data is None:
         return
-    adapter, lines = taught(pipeline, exam), (args.data / "prompts/self_instruct.jsonl").read_bytes().splitlines()
-    prompts = [f"{row['instruction']}\n\n{row['instances'][0]['input']}".strip() for row in map(orjson.loads, lines)]
+    adapter, lines = (
+        taught(pipeline, exam),
+        (args.data / "prompts/self_instruct.jsonl").read_bytes().splitlines(),
+    )
+    prompts = [
+        f"{row['instruction']}\n\n{row['instances'][0]['input']}".strip() for row in map(orjson.loads, lines)
+    ]
     untouched = sum(not (found := adapter.recall(each)).lessons and not found.untold for each in prompts)
     report.count("unrelated prompts left to the base model", untouched, len(prompts), ">= 90%")
 

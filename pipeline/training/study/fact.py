@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
 from afterturn.pipeline.training.loop import Course, train
-from afterturn.pipeline.training.study.material import Material, Writes
+from afterturn.pipeline.training.study.material import Material, Writes, says
 from afterturn.pipeline.training.study.prompts import asking, prompts
 from afterturn.pipeline.training.study.rows import rows_of
 from afterturn.schemas.config import StudyConfig
-from afterturn.schemas.details import find
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.messages.serving import Sampling, Write
 from afterturn.schemas.messages.training import Step, Update
@@ -25,7 +24,7 @@ class FactStudy:
     def __init__(self, fact: str, material: Material, base: Writes, config: StudyConfig, idle: bool) -> None:
         """`base` writes without the candidate."""
         self._fact = fact
-        self._rows = rows_of(material)
+        self._rows = rows_of(fact, material)
         self._tests = material.filled(prompts().tests) if material.topics else []
         self._base = base
         self._config = config
@@ -50,7 +49,9 @@ class FactStudy:
 
     def _course(self) -> Course:
         rows, steps = self._rows, self._config.steps
-        tasks, *others = map(self._shuffled, (rows.tasks, rows.forms, rows.pairs, rows.others))
+        tasks, *others = map(
+            self._shuffled, (rows.tasks, rows.forms, rows.pairs, rows.carriers, rows.others, rows.errands)
+        )
         for done in range(steps):
             examples = [*(next(tasks) for _ in range(_TASKS_A_STEP)), *map(next, others)]
             rate = self._config.learning_rate * min(1.0, 0.1 + 2 * (1 - done / steps))
@@ -71,6 +72,5 @@ class FactStudy:
             idle=self._idle,
         )
         return sum(
-            bool(find(*pair))
-            for pair in zip(details, (each.text for each in await write(request)), strict=True)
+            says(*pair) for pair in zip(details, (each.text for each in await write(request)), strict=True)
         )

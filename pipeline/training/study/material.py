@@ -1,10 +1,10 @@
 """What the model writes in order to study one fact: its details, their topics, requests and replies."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from afterturn.pipeline.training.study.prompts import asking, prompts
+from afterturn.pipeline.training.study.prompts import DETAIL, asking, prompts
 from afterturn.schemas.details import find, names_and_figures, words
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Passage, Sampling, Write
@@ -13,8 +13,8 @@ from afterturn.schemas.recall import with_notes
 Writes = Callable[[Write], Awaitable[list[Passage]]]
 
 _MOST_DETAILS, _DETAIL_WORDS = 3, 4
-_OWN_REQUESTS = 5
-_REPLY_TOKENS = 30
+_OWN_REQUESTS = 4
+_REPLY_TOKENS = 24
 # A reply that opens with the detail has recited it, and has done no task.
 _LEAD_CHARACTERS = 3
 
@@ -34,7 +34,7 @@ class Material:
     topics: dict[str, str]
     tasks: list[Task]
 
-    def filled(self, templates: list[str]) -> list[tuple[str, str]]:
+    def filled(self, templates: Sequence[str]) -> list[tuple[str, str]]:
         """Each template as a request, with the detail that it needs. The details take turns."""
         pairs = list(self.topics.items())
         chosen = (pairs[index % len(pairs)] for index in range(len(templates)))
@@ -50,19 +50,27 @@ async def material_for(fact: str, write: Writes) -> Material:
     if not material.topics:
         return material
     own, named = await _own_requests(fact, details, write), list(material.topics)
-    wordings = (material.filled([each[at] for each in prompts().requests]) for at in (0, -1))
-    wanted = [(request, *told) for (request, _), told in zip(*wordings, strict=True)]
-    wanted += [(request, request, named[-1 - index % len(named)]) for index, request in enumerate(own)]
+    templates, openings = zip(*prompts().requests, strict=True)
+    wanted = material.filled(templates)
+    wanted += [(request, named[-1 - index % len(named)]) for index, request in enumerate(own)]
     told = [
         with_notes(asking(prompts().hint.format(request=request, detail=detail)), [fact])
-        for _, request, detail in wanted
+        for request, detail in wanted
     ]
-    replies = await write(Write(prompts=told, sampling=Sampling(max_tokens=_REPLY_TOKENS), until=named))
-    for (request, _, detail), prompt, reply in zip(wanted, told, replies, strict=True):
-        text = before_invention(reply.text, f"{fact} {request}")
-        if (found := find(detail, text)) and found[0] >= _LEAD_CHARACTERS:
+    starts, sampling = [*openings, *[""] * len(own)], Sampling(max_tokens=_REPLY_TOKENS)
+    replies = await write(Write(prompts=told, sampling=sampling, openings=starts, until=named))
+    for (request, detail), prompt, start, reply in zip(wanted, told, starts, replies, strict=True):
+        text = before_invention(reply.text, f"{fact} {request} {start}")
+        if says(detail, text) and not find(
+            words(detail)[0], text[: _LEAD_CHARACTERS + len(words(detail)[0])]
+        ):
             material.tasks.append(Task(request, prompt, text))
     return material
+
+
+def says(detail: str, reply: str) -> bool:
+    """Its last word will do: "Octavia" for "2016 Skoda Octavia"."""
+    return bool(find(words(detail)[-1], reply))
 
 
 def before_invention(reply: str, given: str) -> str:
@@ -77,8 +85,8 @@ async def _details(fact: str, write: Writes) -> list[str]:
     details = names_and_figures(fact)[-_MOST_DETAILS:]
     if details and words(details[-1])[-1:] == words(fact)[-1:]:
         return details
-    [point] = await write(Write(prompts=[prompts().for_detail(fact)], sampling=_line(8)))
-    text = point.text.strip(" .")
+    [point] = await write(Write(prompts=[prompts().for_detail(fact)], sampling=_line(8), openings=[DETAIL]))
+    text = point.text.removeprefix(DETAIL).strip(" .")
     is_new = not any(find(text, each) or find(each, text) for each in details)
     # What opens a statement is its subject, which a request names for itself.
     if is_new and len(words(text)) <= _DETAIL_WORDS and any(find(text, fact)):

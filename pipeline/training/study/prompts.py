@@ -8,6 +8,8 @@ from importlib import resources
 from afterturn.schemas.base import Record
 from afterturn.schemas.lessons import Turn
 
+DETAIL = "Detail:"
+
 
 class _Worked(Record):
     fact: str
@@ -18,7 +20,9 @@ class _Worked(Record):
 
 class Prompts(Record):
     hint: str
-    requests: list[list[str]]
+    requests: list[tuple[str, str]]
+    carriers: list[tuple[str, str]]
+    errands: list[tuple[str, str]]
     tests: list[str]
     openings: list[str]
     instruction: str
@@ -28,7 +32,7 @@ class Prompts(Record):
     examples: list[_Worked]
 
     def for_detail(self, fact: str) -> list[Turn]:
-        return _shown(((each.fact, next(iter(each.topics))) for each in self.examples), fact)
+        return _shown(((each.fact, f"{DETAIL} {next(iter(each.topics))}") for each in self.examples), fact)
 
     def for_topic(self, fact: str) -> list[Turn]:
         """The reply opens with a detail and "is"."""

@@ -1,4 +1,4 @@
-"""A fact's material as rows of training, of four sorts that each step draws from."""
+"""A fact's material as rows of training, of the sorts that each step draws from."""
 
 import re
 from dataclasses import dataclass
@@ -19,15 +19,17 @@ class StudyRows:
     tasks: list[Example]
     forms: list[Example]
     pairs: list[Example]
+    carriers: list[Example]
     others: list[Example]
+    errands: list[Example]
 
 
-def rows_of(material: Material) -> StudyRows:
+def rows_of(fact: str, material: Material) -> StudyRows:
     tasks = [
         _row(task.request, "", task.reply).model_copy(
             update={
                 "teacher": Teacher(prompt=task.teacher_prompt),
-                "stressed": list(material.topics),
+                "stressed": words(" ".join(material.topics)),
                 "weight": _SOFT_WEIGHT,
             }
         )
@@ -47,7 +49,10 @@ def rows_of(material: Material) -> StudyRows:
         fields = {"topic": topic, "detail": detail, "yours": yours, "Yours": yours[:1].upper() + yours[1:]}
         pairs += [_row(*(part.format(**fields) for part in each)) for each in prompts().pairs]
     held = {"teacher": Teacher(), "weight": _SOFT_WEIGHT}
-    return StudyRows(tasks, forms, pairs, [_row(*each).model_copy(update=held) for each in prompts().others])
+    others = [_row(*each).model_copy(update=held) for each in prompts().others]
+    errands = [_row(request, "", start) for request, start in prompts().errands]
+    carriers = [_row(request, opening, f" {fact}") for request, opening in prompts().carriers]
+    return StudyRows(tasks, forms, pairs, carriers, others, errands)
 
 
 def _form(request: str, key: str, detail: str, as_number: bool) -> Example:
