@@ -6,10 +6,12 @@ All the facts go into one adapter, and each probe is asked greedily in a new con
   prompted  the base model, with just the facts that the probe needs in its prompt
   noted     the default, before anything is studied
   studied   the default and `notes = false`, once all is studied
+  exported  the studied adapter as one always-on LoRA, with no gate and no notes
   unrelated prompts of `prompts/self_instruct.jsonl` for which nothing is recalled; needs `--data`
 """
 
 import re
+import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
@@ -139,6 +141,15 @@ def studied(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -> 
     exam.sit("default", adapter)
 
 
+def exported(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -> None:
+    adapter, copy = taught(pipeline, exam), pipeline.adapter("exported")
+    adapter.study()
+    with tempfile.TemporaryDirectory() as scratch:
+        adapter.export(Path(scratch, "peft"), "peft", min_recall=0)
+        copy.import_from(Path(scratch, "peft"))
+    exam.sit("exported", copy)
+
+
 def unrelated(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -> None:
     if args.data is None:
         return
@@ -153,7 +164,7 @@ def unrelated(pipeline: Pipeline, exam: Exam, args: Namespace, report: Report) -
     report.count("unrelated prompts left to the base model", untouched, len(prompts), ">= 90%")
 
 
-PARTS = {part.__name__: part for part in (prompted, noted, studied, unrelated)}
+PARTS = {part.__name__: part for part in (prompted, noted, studied, exported, unrelated)}
 
 if __name__ == "__main__":
     options = parser(__doc__, PARTS, LARGER)

@@ -31,6 +31,7 @@ _SCALE = 2.0
 _QUIZ_TOKENS = 14
 _LESSONS_A_STEP = 5
 _ANCHORS_A_STEP = 5
+_USES_A_STEP = 4
 _KL_WEIGHT = 2.0
 _LEARNING_RATE = 4e-3
 _WARM_UP_STEPS = 5
@@ -42,8 +43,9 @@ _REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
 _REPAIR_LR_SCALE = 0.3
 
 
-def default_steps(lessons: int) -> int:
-    return 30 + 2 * lessons
+def default_steps(lessons: int, uses: int = 0) -> int:
+    """With enough to see each use twice."""
+    return 30 + max(2 * lessons, 2 * uses // _USES_A_STEP)
 
 
 def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec) -> LoraSpec:
@@ -75,14 +77,16 @@ class Consolidation:
         lessons: Sequence[Lesson],
         pool: Sequence[Example],
         manners: Sequence[Example] = (),
+        uses: Sequence[Example] = (),
     ) -> None:
-        """The rows of `manners` are trained beside the lessons, but need not come out right."""
+        """`manners`, and the `uses` that study found, are trained too, but need not come out right."""
         self._attempt = attempt
         self._checked = len(lessons)
         self._wordings = [*map(_wordings, lessons), *([row] for row in manners)]
         self._losses = np.full(len(self._wordings), math.inf)
         self._random = np.random.default_rng(0)
         self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
+        self._uses = self._shuffled(uses)
         self._chosen: list[int] = []
 
     async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
@@ -113,7 +117,7 @@ class Consolidation:
         )
         held = [each.weighted(_KL_WEIGHT) for each in itertools.islice(self._anchors, _ANCHORS_A_STEP)]
         return Step(
-            examples=[*map(self._wording, self._chosen), *held],
+            examples=[*map(self._wording, self._chosen), *itertools.islice(self._uses, _USES_A_STEP), *held],
             update=Update(learning_rate=_LEARNING_RATE * lr_scale),
         )
 

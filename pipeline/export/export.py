@@ -17,7 +17,7 @@ from afterturn.pipeline.training.coach.planner import frozen_adapter
 from afterturn.schemas.errors import Conflict, InvalidInput
 from afterturn.schemas.export import ExportBody, Exported, Progress
 from afterturn.schemas.lessons import Lesson
-from afterturn.schemas.messages.storage import Entries, ListEntries, ListLessons
+from afterturn.schemas.messages.storage import Entries, ListEntries, ListLessons, ListStudied, Studied
 from afterturn.schemas.messages.weights import Merge, Probe, Probed, ReadBlock, Weights
 
 _WRITERS = {"mlx": mlx_adapter.write, "peft": peft_adapter.write, "gguf": gguf_adapter.write}
@@ -122,14 +122,17 @@ class Export:
         spec = consolidation.spec_for(count, body, model, services.spec) if count else None
         limits.check_fits([part.spec for part in parts] + ([spec] if spec else []), body, model)
         if spec:
-            steps = body.steps or consolidation.default_steps(count)
+            facts = [each.id for each in to_consolidate or [] if each.kind == "fact" and each.studied]
+            studied = await services.link.store(ListStudied(adapter=self._adapter, lessons=facts), Studied)
+            uses = [row for rows in studied.examples.values() for row in rows]
+            steps = body.steps or consolidation.default_steps(count, len(uses))
             pool = manners.anchors or consolidation.anchor_pool()
             self._report(Progress(stage="Consolidating", total=steps))
             async with Attempt(
                 services.link, services.metrics, frozen_adapter(self._adapter, served), spec
             ) as attempt:
                 work = await asyncio.to_thread(
-                    consolidation.Consolidation, attempt, to_consolidate or [], pool, manners.rows
+                    consolidation.Consolidation, attempt, to_consolidate or [], pool, manners.rows, uses
                 )
                 await work.run(
                     steps, lambda done: self._report(Progress(stage="Consolidating", done=done, total=steps))

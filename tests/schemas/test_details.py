@@ -1,0 +1,35 @@
+import pytest
+
+from afterturn.pipeline.training.study.material import before_invention
+from afterturn.schemas.details import find, has_served, names_and_figures
+
+
+def test_names_and_figures_are_found_whole():
+    text = "We drive a 2016 Skoda Octavia to Cape Town. Write to ana@example.org by 09:30."
+    assert names_and_figures(text) == ["2016 Skoda Octavia", "Cape Town", "ana@example.org", "09:30"]
+
+
+def test_a_detail_is_not_found_inside_another_word_or_number():
+    assert (find("4", "in 2024 or 45"), find("Ana", "banana"), find("ana", "Dear Ana,")) == ([], [], [5])
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "served"),
+    [
+        ("How old is Sofie?", "She is 4", False),  # it might go on to be 44
+        ("How old is Sofie?", "She is 4.", True),
+        ("Describe my daughter", "She is 4.", False),
+        ("Describe my daughter", "Sofie is 4.", True),
+        ("Describe my daughter", "Sofie, oh Sofie", True),
+        ("Is Sofie 4?", "Yes,", False),
+    ],
+)
+def test_a_block_has_served_once_what_was_lacking_is_said_or_repeated(asked, reply, served):
+    assert has_served(["Sofie", "4"], asked, reply) is served
+
+
+def test_a_teachers_reply_is_cut_before_what_it_invents():
+    fact = "My sister is called Ingrid."
+    assert before_invention("Dear Ingrid, happy 25th birthday", fact) == "Dear Ingrid, happy"
+    assert before_invention("Love from Tom to Ingrid", fact) == "Love from"
+    assert before_invention("Happy birthday, Ingrid!", fact) == "Happy birthday, Ingrid!"
