@@ -5,7 +5,10 @@ from afterturn.schemas.lessons import Lesson
 
 
 class Event(Record):
-    """`type` is `version_served`, or `lesson_` and the lesson's new status. More may be added."""
+    """`type` is `version_served`, `lesson_studied`, or `lesson_` and the lesson's new status.
+
+    More may be added.
+    """
 
     type: str
     adapter: str

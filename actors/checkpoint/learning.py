@@ -52,7 +52,7 @@ def commit_study(adapter: Adapter, asked: CommitStudy, snapshot: Snapshot) -> Ch
         adapter.publish(
             "study", adapter.steps + snapshot.steps_taken, changed=[lesson], **adapter.same_undo()
         )
-    return adapter.changed([lesson])
+    return adapter.changed([lesson]).model_copy(update={"studied": True})
 
 
 def give_up_study(adapter: Adapter, lesson: int | None) -> Changed:

@@ -113,7 +113,7 @@ class Ledger:
         for lesson in changed.lessons:
             # A lesson that was taught again is listed too, but nothing has happened to it.
             if lesson.status == "pending" or not changed.recorded:
-                kind = f"lesson_{lesson.status}"
+                kind = "lesson_studied" if changed.studied else f"lesson_{lesson.status}"
                 self._events.emit(Event(type=kind, adapter=info.name, version=info.version, lesson=lesson))
         self.wake()
 

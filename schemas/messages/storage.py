@@ -14,6 +14,8 @@ class Changed(Message):
     lessons: list[Lesson] = []
     # The lessons are those that were taught, whether new or not.
     recorded: bool = False
+    # They have just been studied, which leaves their status as it was.
+    studied: bool = False
     purged: Purged | None = None
 
 
