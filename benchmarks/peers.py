@@ -16,14 +16,16 @@ TARGETS = ["q_proj", "v_proj", "o_proj", "down_proj"]
 RANK, ALPHA = 16, 32
 NEW_TOKENS = 48
 
+now = time.process_time if __name__ == "__main__" and "--cpu-time" in sys.argv else time.perf_counter
 
-def typical(work: Callable[[], object], runs: int) -> float:
+
+def typical(work: Callable[[], object], runs: int, clock: Callable[[], float] = now) -> float:
     work()
     times = []
     for _ in range(runs):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return median(times)
 
 
@@ -58,7 +60,7 @@ def mlx_lm(model: str, tokens: list[int], answer: int, our_blas: bool) -> dict[s
 
     figures = {"step": typical(step, 5 if our_blas else 2)}
     network.eval()
-    stamps = [time.perf_counter() for _ in generate_step(batch[0, :8], network, max_tokens=NEW_TOKENS)]
+    stamps = [now() for _ in generate_step(batch[0, :8], network, max_tokens=NEW_TOKENS)]
     return figures | {
         "decoding": (len(stamps) - 1) / (stamps[-1] - stamps[0]),
         "device": mx.default_device().type.name,
@@ -89,14 +91,19 @@ def peft_step(model: str, tokens: list[int], answer: int) -> dict[str, float]:
         optimizer.step()
         optimizer.zero_grad()
 
-    figures = {"step": typical(step, 9)}
-    merged = network.merge_and_unload().eval()
+    return {"step": typical(step, 5)}
+
+
+def transformers_decoding(model: str, tokens: list[int], answer: int) -> dict[str, float]:
+    import torch
+
+    merged, batch = _adapted(model).merge_and_unload().eval(), torch.tensor([tokens])
 
     def generate(count: int) -> float:
         options = {"min_new_tokens": count, "max_new_tokens": count, "do_sample": False}
         return typical(lambda: merged.generate(batch[:, :8], **options), 1)
 
-    return figures | {"decoding": (NEW_TOKENS - 1) / (generate(NEW_TOKENS) - generate(1))}
+    return {"decoding": (NEW_TOKENS - 1) / (generate(NEW_TOKENS) - generate(1))}
 
 
 def peft_facts(
@@ -127,14 +134,14 @@ def peft_facts(
     # One setting at a time, so that the rows of a batch are of like length.
     for round_ in range(10 * len(lessons[0])):
         examples = chance.sample([lesson[round_ % len(lesson)] for lesson in lessons], len(lessons))
-        start = time.perf_counter()
+        start = now()
         for first in range(0, len(examples), 5):
             logits, targets = map(torch.cat, zip(*answer_logits(examples[first : first + 5]), strict=True))
             torch.nn.functional.cross_entropy(logits, targets).backward()
             torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1.0)
             optimizer.step()
             optimizer.zero_grad()
-        spent += time.perf_counter() - start
+        spent += now() - start
         if round_ >= 3:
             with torch.no_grad():
                 checked = answer_logits([lesson[0] for lesson in lessons])
@@ -144,15 +151,22 @@ def peft_facts(
     return {"seconds": spent, "recall": recall, "rounds": round_ + 1}
 
 
-def bandwidth(floats: int) -> dict[str, float]:
-    """Passes a second over as many bytes as the model has: the limit of float32 decoding."""
-    from afterturn.actors.inference.model import cpu
+def limits() -> dict[str, float]:
+    """What this machine gives PyTorch on its largest work: bytes read, and float32 operations, a second."""
+    import torch
 
-    cpu.prepare()
-    import mlx.core as mx
+    long, square = torch.ones(2**16, 2**12), torch.ones(2048, 2048)
+    return {
+        "bytes": long.nbytes / typical(lambda: long @ long[0], 5),
+        "flops": 2 * 2048**3 / typical(lambda: square @ square, 5),
+    }
 
-    weights, row = mx.ones((floats // 1024, 1024)) + 1, mx.ones((1, 1024))
-    return {"decoding": 1 / typical(lambda: mx.eval(row @ weights.T), 20)}
+
+def quantize(model: str, folder: str, bits: int) -> dict[str, float]:
+    from mlx_lm import convert
+
+    convert(model, folder, quantize=True, q_bits=bits)
+    return {}
 
 
 if __name__ == "__main__":

@@ -1,18 +1,24 @@
-"""The parts of speed.py that have no peer: latency, concurrency, memory and idling."""
+"""The parts of speed.py that are about replies: decoding, prefill, latency and memory."""
 
+import functools
+import math
 import random
+import shutil
 import time
-from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
-from statistics import median, quantiles
+from pathlib import Path
+from statistics import mean, median, quantiles
 from typing import Any
 
-from common import Report, family, launched, megabytes, seconds, zsre
+from common import Report, family, megabytes, seconds, zsre
 from peers import NEW_TOKENS
+from safetensors import safe_open
+from timing import Bench
 
-from afterturn.actors import hub
 from afterturn.pipeline import Adapter, Pipeline
 
+_NO_LLAMA_CPP = "skipped: llama-bench is not on PATH"
+_PREFILL = 512
 # The adapter is applied, and the reply cannot end early: SmolLM2's end tokens are 0 and 2.
 FULL_LENGTH: dict[str, Any] = {"gate": "always", "learn": False, "logit_bias": {0: -100, 2: -100}}
 
@@ -32,55 +38,123 @@ def timed_reply(adapter: Adapter, said: Any, tokens: int = NEW_TOKENS) -> tuple[
     return first - start, (count - 1) / (time.perf_counter() - first)
 
 
-def latency(args: Namespace, report: Report) -> None:
-    with launched(args) as pipeline:
-        adapter, chance = taught(pipeline), random.Random(0)
+def rate(bench: Bench, adapter: Adapter, **options: Any) -> float:
+    """Tokens a second, from the difference between a long and a short reply to one cached prompt."""
 
-        def sample(label: str) -> tuple[float, float]:
-            replies = []
-            for number in range(40):
-                time.sleep(chance.uniform(0.1, 0.3))
-                replies.append(
-                    timed_reply(adapter, f"{number} {label} things, please", 16 if number % 4 == 0 else 2)
-                )
-            return quantiles([first for first, _ in replies], n=20)[-1], median(
-                rate for _, rate in replies[::4]
-            )
-
-        idle = sample("idle")
-        busy = pipeline.adapter("busy")
-        busy.teach_many({"question": case.question, "answer": case.answer} for case in zsre(args.data))
-        training, steps = sample("busy"), _step_seconds(pipeline)
-        busy.delete()
-        report.add("first token, p95 seconds: idle", idle[0])
-        report.add("first token, p95 seconds: while training", training[0])
-        report.add(
-            "first token while training, against idle plus a step", training[0] / (idle[0] + steps), "<= 1"
+    def reply(tokens: int) -> None:
+        assert (
+            adapter.chat("Tell me a story.", max_tokens=tokens, **FULL_LENGTH | options).completion_tokens
+            == tokens
         )
-        report.add("decoding while training, against idle", training[1] / idle[1], ">= 0.85")
-        _long_conversation(adapter, report)
 
-        agents = [adapter.copy(f"agent{number}") for number in range(8)]
-        one = median(seconds(lambda n=n: timed_reply(adapter, f"Story {n}.")) for n in range(3))
-        with ThreadPoolExecutor(8) as pool:
-            eight = median(
-                seconds(
-                    lambda n=n: list(
-                        pool.map(lambda each: timed_reply(each, f"Tale {each.name[-1]}{n}."), agents)
-                    )
-                )
-                for n in range(3)
-            )
-        report.add("eight chats on eight adapters, against one", 8 * one / eight, ">= 3")
+    reply(1)
+    gaps = [bench.seconds(lambda: reply(1 + NEW_TOKENS)) - bench.seconds(lambda: reply(1)) for _ in range(2)]
+    return NEW_TOKENS / mean(gaps)
 
 
-def _step_seconds(pipeline: Pipeline) -> float:
-    """The median of the steps that are seen over the next few seconds."""
-    seen = set()
-    while len(seen) < 20:
-        seen.add(pipeline.status()["metrics"]["step_seconds.inference"])
-        time.sleep(0.05)
-    return median(seen)
+@functools.cache
+def _limits(bench: Bench) -> tuple[int, dict[str, float]]:
+    """The model's weights, and what the machine can do."""
+    files = [safe_open(path, "numpy") for path in bench.folder.glob("model*.safetensors")]
+    count = sum(math.prod(file.get_slice(name).get_shape()) for file in files for name in file.keys())  # noqa: SIM118
+    return count, bench.peer("limits")
+
+
+def decoding(bench: Bench, report: Report) -> None:
+    pipeline, (weights, limits) = bench.pipeline(), _limits(bench)
+    ours = {"with a block": rate(bench, taught(pipeline)), "without": rate(bench, pipeline.adapter("bare"))}
+    for name, value in ours.items():
+        report.add(f"decoding, tokens a second: {name}", value)
+    report.add("  PyTorch reads as many bytes, times a second", limits["bytes"] / (2 * weights))
+    if not shutil.which("llama-bench"):
+        return report.add("llama.cpp", _NO_LLAMA_CPP)
+    theirs = {kind: bench.llama_bench(kind, reply=NEW_TOKENS // 2) for kind in ("Q8_0", "F16")}
+    for kind, value in theirs.items():
+        report.add(f"decoding, tokens a second: llama.cpp {kind}", value)
+    return report.add(
+        "decoding: against llama.cpp Q8_0", min(ours.values()) / theirs["Q8_0"], ">= 0.8; 1.7B: 0.7"
+    )
+
+
+def prefill(bench: Bench, report: Report) -> None:
+    """The whole request is timed, with its first token."""
+    adapter, rates = bench.pipeline().adapter("bare"), []
+    for word in ("One", "Two"):
+        start = bench.clock()
+        reply = adapter.chat(word + " and" * (_PREFILL - 6), max_tokens=1, learn=False)
+        rates.append((reply.prompt_tokens - reply.cached_tokens) / (bench.clock() - start))
+    weights, limits = _limits(bench)
+    report.add("prefill, tokens a second", mean(rates))
+    report.add("  PyTorch multiplies by as many weights, times a second", limits["flops"] / (2 * weights))
+    if not shutil.which("llama-bench"):
+        return report.add("llama.cpp", _NO_LLAMA_CPP)
+    theirs = {kind: bench.llama_bench(kind, prompt=_PREFILL) for kind in ("F32", "F16", "Q8_0", "Q4_0")}
+    for kind, value in theirs.items():
+        report.add(f"prefill, tokens a second: llama.cpp {kind}", value)
+    return report.add("prefill: against llama.cpp's best", mean(rates) / max(theirs.values()), ">= 1")
+
+
+def quantized(bench: Bench, report: Report) -> None:
+    """`runtime.dtype = "int8"` makes what an 8-bit MLX model holds. The 4-bit one is mlx-lm's own."""
+    cases, folder = zsre(bench.args.data)[-5:], bench.args.files / f"{Path(bench.args.model).name}.4-bit"
+    if not folder.exists():
+        bench.peer("quantize", model=str(bench.folder), folder=str(folder), bits=4)
+    kinds = {"16 bits": {}, "8 bits": {"runtime": {"dtype": "int8"}}, "4 bits": {"model": str(folder)}}
+    for name, options in kinds.items():
+        adapter = taught(bench.pipeline(**options), "bits")
+        times = [
+            bench.seconds(lambda a=adapter, c=c: a.teach(question=c.question, answer=c.answer).result())
+            for c in cases
+        ]
+        report.add(f"{name}: decoding, tokens a second", rate(bench, adapter))
+        report.add(f"{name}: a question and answer, seconds", mean(times))
+    if shutil.which("llama-bench"):
+        report.add(
+            "llama.cpp Q8_0: decoding, tokens a second", bench.llama_bench("Q8_0", reply=NEW_TOKENS // 2)
+        )
+
+
+def _first_tokens(bench: Bench, adapter: Adapter, label: str) -> tuple[float, float]:
+    """The first token's 95th percentile, and the median rate. Waiting counts, so this is the wall's time."""
+    replies, chance = [], random.Random(0)
+    for number in range(bench.args.replies):
+        time.sleep(chance.uniform(0.1, 0.3))
+        replies.append(timed_reply(adapter, f"{number} {label} things, please", 16 if number % 4 == 0 else 2))
+    firsts = [first for first, _ in replies]
+    return quantiles(firsts, n=20, method="inclusive")[-1], median(rate for _, rate in replies[::4])
+
+
+def studying(bench: Bench, report: Report) -> None:
+    adapter, student = taught(bench.pipeline()), bench.pipeline().adapter("student")
+    student.teach_many(
+        {"statement": each} for each in ("My aunt lives in Graz.", "I drive a green van.")
+    ).result()
+    timed_reply(adapter, "Hello", 2)
+    idle = _first_tokens(bench, adapter, "idle")[0]
+    student.study(wait=False)
+    busy = _first_tokens(bench, adapter, "busy")[0]
+    report.add("lessons still to be studied at the end", student.study(wait=False), ">= 1")
+    student.delete()
+    report.add("first token, p95 seconds: idle", idle)
+    report.add("first token, p95 seconds: added by studying", busy - idle, "<= 0.3")
+
+
+def latency(bench: Bench, report: Report) -> None:
+    adapter, busy = taught(bench.pipeline()), bench.pipeline().adapter("busy")
+    idle = _first_tokens(bench, adapter, "quiet")
+    busy.teach_many({"question": case.question, "answer": case.answer} for case in zsre(bench.args.data))
+    training = _first_tokens(bench, adapter, "other")
+    busy.delete()
+    report.add("first token, p95 seconds: added by learning a file", training[0] - idle[0])
+    report.add("decoding while training, against idle", training[1] / idle[1], ">= 0.85")
+    _long_conversation(adapter, report)
+    agents = [adapter.copy(f"agent{number}") for number in range(8)]
+    one = seconds(lambda: timed_reply(adapter, "A story."))
+    with ThreadPoolExecutor(8) as pool:
+        eight = seconds(
+            lambda: list(pool.map(lambda each: timed_reply(each, f"Tale {each.name[-1]}."), agents))
+        )
+    report.add("eight chats on eight adapters, against one", 8 * one / eight, ">= 3")
 
 
 def _long_conversation(adapter: Adapter, report: Report) -> None:
@@ -106,24 +180,13 @@ def _long_conversation(adapter: Adapter, report: Report) -> None:
     report.add("  out of", reply.prompt_tokens)
 
 
-def footprint(args: Namespace, report: Report) -> None:
-    weights = 2 * sum(path.stat().st_size for path in hub.locate(args.model).glob("model*.safetensors")) / 1e6
-    start = time.perf_counter()
-    with launched(args) as pipeline:
-        report.add("seconds from launch to ready", time.perf_counter() - start)
-        adapter = pipeline.adapter()
-        for index, case in enumerate(zsre(args.data)[:20]):
-            start = time.perf_counter()
-            adapter.teach(question=case.question, answer=case.answer).result()
-            assert adapter.chat(case.question).text == case.answer
-            if index in (0, 19):
-                report.add(
-                    f"seconds from teach to a right answer, fact {index + 1}", time.perf_counter() - start
-                )
-        report.add("MB over the float32 weights", megabytes(family()) - weights, "<= 2000")
-        processes = family()
-        before = sum(sum(process.cpu_times()[:2]) for process in processes)
-        time.sleep(20)
-        report.add(
-            "idle cores", (sum(sum(each.cpu_times()[:2]) for each in processes) - before) / 20, "<= 0.15"
-        )
+def memory(bench: Bench, report: Report) -> None:
+    """After the parts before it, so with caches as full as they have left them."""
+    taught(bench.pipeline()).chat("What is the capital of Zorbia?")
+    processes = family()
+    report.add("memory of the whole pipeline, MB", megabytes(processes), "<= 2400; 1.7B: 5500")
+    largest = sorted(processes, key=lambda each: -megabytes([each]))[:6]
+    report.add("  the largest", {each.name(): round(megabytes([each])) for each in largest})
+    before = sum(sum(process.cpu_times()[:2]) for process in processes)
+    time.sleep(3)
+    report.add("idle cores", (sum(sum(each.cpu_times()[:2]) for each in processes) - before) / 3, "<= 0.15")

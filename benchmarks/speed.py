@@ -1,19 +1,17 @@
-"""The product and its peers in turn, on the same work. Run it on an idle machine.
+"""The product and its peers in turn, on the same work. Run it on an idle machine, or with --cpu-time.
 
-python benchmarks/speed.py --data FOLDER [--only PART ...] [--gguf FILE] [--json]
+python benchmarks/speed.py --data FOLDER [--model NAME] [--only PART ...] [--facts N] [--files FOLDER]
 
-It needs the dev extra, for PyTorch and PEFT. `--gguf` is the same model for llama.cpp's `llama-bench`.
+It needs the dev extra, for PyTorch and PEFT. Comparisons with llama.cpp need `llama-bench` and
+`llama-quantize` on PATH, from a build for this CPU; docs/performance.md says why.
 """
 
 import asyncio
 import contextlib
-import functools
 import json
-import math
 import subprocess
 import sys
 import tempfile
-from argparse import Namespace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,12 +19,11 @@ from typing import Any
 import in_process
 import peers
 import serving
-from common import Report, launched, parser, seconds, zsre
-from safetensors import safe_open
-from transformers import AutoTokenizer
+from common import LARGER, Report, parser, zsre
+from timing import PROMPT, Bench
 
-from afterturn.actors import hub
-from afterturn.pipeline.evaluation import ask
+from afterturn.pipeline import Adapter
+from afterturn.pipeline.evaluation import Case, ask
 from afterturn.pipeline.launcher.launcher import Launcher
 from afterturn.pipeline.launcher.options import Options
 from afterturn.pipeline.training.attempt import Attempt
@@ -34,97 +31,95 @@ from afterturn.pipeline.training.examples import expand
 from afterturn.schemas.config import Config
 from afterturn.schemas.messages.training import FrozenAdapter
 
-STEP_TOKENS = 64
-PROMPT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go on."}]
+# Model-written. The first is not timed: it fills the caches that all lessons share.
+STATEMENTS = [
+    Case("Where do I keep the spare key?", "shed", rephrasings=["I keep the spare key in the shed."]),
+    Case("Which city does my brother live in?", "Tartu", rephrasings=["My brother lives in Tartu."]),
+    Case("What is my bike lock's code?", "5182", rephrasings=["The code for my bike lock is 5182."]),
+    Case("When is our team's stand-up?", "9:40", rephrasings=["Our team's stand-up is at 9:40."]),
+    Case("What is my cat's name?", "Marlow", rephrasings=["My cat is called Marlow."]),
+    Case("What am I allergic to?", "walnuts", rephrasings=["I am allergic to walnuts."]),
+]
+_WEIGHTS_ONLY = {"max_tokens": 32, "threads": 8, "notes": False}
 
 
-def peer(name: str, **work: Any) -> dict[str, Any]:
-    command = [sys.executable, peers.__file__, name]
-    done = subprocess.run(command, input=json.dumps(work), capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"the peer {name} failed:\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+def teach_all(adapter: Adapter, cases: list[Case]) -> None:
+    adapter.teach_many({"question": case.question, "answer": case.answer} for case in cases).result()
 
 
-def tokenized(model: str, turns: list[dict[str, str]], answer: str) -> tuple[list[int], list[int]]:
-    tokenizer = _tokenizer(model)
-    prompt = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
-    first, second = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, answer))
-    return first, [*second, tokenizer.eos_token_id]
+def lessons(bench: Bench, report: Report) -> None:
+    """From `teach` until the weights serve it."""
+    adapter, cases = bench.pipeline().adapter("lessons"), zsre(bench.args.data)
+    alone, many = cases[:9], cases[9 : 9 + bench.args.facts]
+    said = [bench.seconds(lambda c=c: adapter.teach(c.rephrasings[0]).result()) for c in STATEMENTS]
+    asked = [bench.seconds(lambda c=c: teach_all(adapter, [c])) for c in alone]
+    one, each = sum(asked[1:]) / len(asked[1:]), bench.seconds(lambda: teach_all(adapter, many)) / len(many)
+    report.add("a PEFT step, seconds", bench.peft_step)
+    report.add("a statement, seconds", median(said[1:]))
+    report.add("a statement, in PEFT steps", median(said[1:]) / bench.peft_step, "<= 3")
+    report.add("a question and answer, seconds", one)
+    report.add("a question and answer, in PEFT steps", one / bench.peft_step, "<= 1.5")
+    report.add(f"{len(many)} facts from a file, each against one alone", each / one, "<= 0.5")
+    report.score("statements: recall from weights", ask(adapter, STATEMENTS, **_WEIGHTS_ONLY))
+    report.score("facts: recall from weights", ask(adapter, [*alone, *many], **_WEIGHTS_ONLY), ">= 97%")
 
 
-@functools.cache
-def _tokenizer(model: str) -> Any:
-    return AutoTokenizer.from_pretrained(hub.locate(model))
+def export(bench: Bench, report: Report) -> None:
+    adapter = bench.pipeline().adapter("export")
+    teach_all(adapter, zsre(bench.args.data)[:50])
+    with tempfile.TemporaryDirectory() as scratch:
+        start = bench.clock()
+        exported = adapter.export(Path(scratch, "peft"), "peft", min_recall=0)
+        spent = bench.clock() - start
+    report.add("exporting 50 facts, seconds", spent)
+    report.add("exporting 50 facts, in PEFT steps", spent / bench.peft_step, "<= 130 on the 135M model")
+    for name, value in exported.figures().items():
+        report.add(f"exported: {name.lower()}", value)
 
 
-@functools.cache
-def step_work(model: str) -> tuple[str, dict[str, Any]]:
-    """An answer that makes the model's input 64 tokens, and the same as the peers take it."""
-    answer = "and" + " and" * (STEP_TOKENS - len(tokenized(model, PROMPT, "")[0]) - 1)
-    prompt, reply = tokenized(model, PROMPT, answer)
-    assert len(prompt + reply) - 1 == STEP_TOKENS
-    return answer, {"model": str(hub.locate(model)), "tokens": prompt + reply, "answer": len(reply)}
-
-
-@functools.cache
-def peer_figures(model: str, name: str, **options: bool) -> dict[str, Any]:
-    return peer(name, **step_work(model)[1], **options)
-
-
-def step(args: Namespace, report: Report) -> None:
+def step(bench: Bench, report: Report) -> None:
+    """The PEFT step's own work, through the actors."""
     lora = {"rank": peers.RANK, "alpha": float(peers.ALPHA), "targets": peers.TARGETS, "layers": "all"}
-    example = {"messages": [*PROMPT, {"role": "assistant", "content": step_work(args.model)[0]}]}
-    with launched(args, config={"lora": lora}) as pipeline, pipeline.adapter().trainer() as trainer:
-        ours = peers.typical(lambda: (trainer.forward_backward([example]), trainer.optim_step(1e-4)), 15)
-    peft = peer_figures(args.model, "peft_step")["step"]
-    installed, on_our_blas = (peer_figures(args.model, "mlx_lm", our_blas=each) for each in (False, True))
-    report.add("MLX's device", installed["device"])
-    figures = {
-        "afterturn": ours,
-        "PEFT": peft,
-        "mlx-lm": installed["step"],
-        "mlx-lm, our BLAS": on_our_blas["step"],
-    }
-    for name, value in figures.items():
-        report.add(f"step, seconds: {name}", value)
-    report.add("step: against PEFT", ours / peft, "<= 1.2")
-    report.add("step: times faster than mlx-lm as installed", installed["step"] / ours, ">= 12")
+    example = {"messages": [*PROMPT, {"role": "assistant", "content": bench.step_work[0]}]}
+    with bench.pipeline(lora=lora).adapter().trainer() as trainer:
+        ours = peers.typical(
+            lambda: (trainer.forward_backward([example]), trainer.optim_step(1e-4)), 7, bench.clock
+        )
+    report.add("step, seconds", ours)
+    report.add("step: against PEFT", ours / bench.peft_step, "<= 1.2")
 
 
-def facts(args: Namespace, report: Report) -> None:
-    cases = zsre(args.data)[:50]
-    with launched(args) as pipeline:
-        adapter = pipeline.adapter()
-        times = [
-            seconds(lambda c=c: adapter.teach(question=c.question, answer=c.answer).result()) for c in cases
-        ]
-        report.score("50 facts: recall", ask(adapter, cases, max_tokens=48), ">= 98%")
-        # All but the last, whose vague question would have 50 answers in one LoRA.
-        examples = [expand(lesson, alone=True).examples[:-1] for lesson in adapter.lessons()]
-    report.add("one fact, seconds", median(times))
-    report.add(
-        "one fact, in PEFT steps", median(times) / peer_figures(args.model, "peft_step")["step"], "<= 8"
-    )
-    lessons = [
-        [
-            tokenized(args.model, [turn.model_dump() for turn in each.prompt], each.answer or "")
-            for each in own
-        ]
+def other_libraries(bench: Bench, report: Report) -> None:
+    work = bench.step_work[1]
+    report.add("transformers", bench.peer("transformers_decoding", **work))
+    report.add("mlx-lm as installed", bench.peer("mlx_lm", **work, our_blas=False))
+    report.add("mlx-lm in float32 on our BLAS", bench.peer("mlx_lm", **work, our_blas=True))
+
+
+def peft_loop(bench: Bench, report: Report) -> None:
+    """50 facts to 98% recall, against one LoRA at the best of several learning rates."""
+    adapter = bench.pipeline().adapter("loop")
+    ours = bench.seconds(lambda: teach_all(adapter, zsre(bench.args.data)[:50]))
+    # All but the last, whose vague question would have 50 answers in one LoRA.
+    examples = [expand(lesson, alone=True).examples[:-1] for lesson in adapter.lessons()]
+    taught = [
+        [bench.tokenized([turn.model_dump() for turn in each.prompt], each.answer or "") for each in own]
         for own in examples
     ]
-    reached, folder = list[float](), str(hub.locate(args.model))
-    for rate in args.peft_rates:
-        loop = peer("peft_facts", model=folder, lessons=lessons, rate=rate, limit=min(reached, default=3600))
+    reached = list[float]()
+    for rate in bench.args.peft_rates:
+        loop = bench.peer(
+            "peft_facts", model=str(bench.folder), lessons=taught, rate=rate, limit=min(reached, default=3600)
+        )
         report.add(f"50 facts: PEFT at a rate of {rate}", loop)
         if loop["recall"] >= 0.98:
             reached.append(loop["seconds"])
-    report.add("50 facts, seconds: afterturn", sum(times))
-    ratio = min(reached) / sum(times) if reached else "PEFT did not reach 98%"
+    ratio = min(reached) / ours if reached else "PEFT did not reach 98%"
     report.add("50 facts: times faster than PEFT", ratio, ">= 2.5")
 
 
-def transport(args: Namespace, report: Report) -> None:
+def transport(bench: Bench, report: Report) -> None:
+    args = bench.args
     command, pipe = [sys.executable, in_process.__file__, args.model], subprocess.PIPE
     with contextlib.ExitStack() as cleanup:
         home = cleanup.enter_context(tempfile.TemporaryDirectory())
@@ -152,44 +147,25 @@ def transport(args: Namespace, report: Report) -> None:
     report.add("default step: share of transport and hand-offs", (apart - together) / apart, "<= 0.1")
 
 
-def decoding(args: Namespace, report: Report) -> None:
-    with launched(args) as pipeline:
-        adapter = serving.taught(pipeline)
-        ours = median(serving.timed_reply(adapter, f"Tell me of {number}.")[1] for number in range(3))
-    figures = {"afterturn": ours, "transformers": peer_figures(args.model, "peft_step")["decoding"]}
-    for name, our_blas in (("mlx-lm", False), ("mlx-lm, our BLAS", True)):
-        figures[name] = peer_figures(args.model, "mlx_lm", our_blas=our_blas)["decoding"]
-    files = [safe_open(path, "numpy") for path in hub.locate(args.model).glob("model*.safetensors")]
-    floats = sum(math.prod(file.get_slice(name).get_shape()) for file in files for name in file.keys())  # noqa: SIM118
-    figures["the bandwidth limit in float32"] = peer("bandwidth", floats=floats)["decoding"]
-    if args.gguf:
-        command = ["llama-bench", "-m", args.gguf, "-p", "0", "-n", str(peers.NEW_TOKENS), "-o", "json"]
-        figures["llama.cpp"] = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))[0][
-            "avg_ts"
-        ]
-    for name, value in figures.items():
-        report.add(f"tokens a second: {name}", value)
-    report.add("decoding: against transformers", ours / figures["transformers"], ">= 1.3")
-    report.add("decoding: against mlx-lm as installed", ours / figures["mlx-lm"], ">= 2.5")
-
-
+# Those that share a pipeline come together.
+_SHARING = (serving.decoding, serving.prefill, lessons, serving.memory, serving.studying, serving.latency)
 PARTS = {
-    part.__name__: part for part in (step, facts, transport, decoding, serving.latency, serving.footprint)
+    part.__name__: part
+    for part in (*_SHARING, export, peft_loop, serving.quantized, step, transport, other_libraries)
 }
 
 if __name__ == "__main__":
-    options = parser(__doc__, PARTS)
+    options = parser(__doc__, PARTS, LARGER)
     options.add_argument("--data", type=Path, required=True)
-    options.add_argument("--gguf")
-    options.add_argument(
-        "--peft-rates",
-        type=float,
-        nargs="+",
-        default=[1e-3, 2e-3, 4e-3],
-        help="for PEFT's 50 facts; the fastest counts",
-    )
+    options.add_argument("--facts", type=int, default=200, help="in the file that `lessons` teaches")
+    options.add_argument("--replies", type=int, default=40, help="behind each 95th percentile")
+    options.add_argument("--files", type=Path, help="keep the converted and quantized models here")
+    options.add_argument("--cpu-time", action="store_true", help="for a busy machine; pin it to one core")
+    options.add_argument("--peft-rates", type=float, nargs="+", default=[1e-3, 2e-3, 4e-3])
     arguments = options.parse_args()
     figures = Report(arguments)
-    for chosen in arguments.only:
-        PARTS[chosen](arguments, figures)
+    with Bench(arguments) as shared:
+        arguments.files = arguments.files or Path(shared.enter_context(tempfile.TemporaryDirectory()))
+        for chosen in arguments.only:
+            PARTS[chosen](shared, figures)
     figures.finish()

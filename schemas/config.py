@@ -81,7 +81,7 @@ class StorageConfig(Section):
 
 
 class RuntimeConfig(Section):
-    dtype: Literal["auto", "float32", "model"] = "auto"
+    dtype: Literal["auto", "float32", "model", "int8"] = "auto"
     threads: Count = 0
     cache_megabytes: Positive = 512
     resident_adapters: Positive = 16

@@ -52,11 +52,11 @@ def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> G
 def _replies(
     base: BaseModel, loras: Sequence[Lora], questions: Sequence[str]
 ) -> Generator[None, None, tuple[list[str], list[Array]]]:
-    written: dict[Decoding, list[int]] = {}
-    for question in questions:
-        prompt = base.template.prompt([Turn(role="user", content=question)])
-        cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
-        written[Decoding(prompt[-1], cache, loras)] = []
+    prompts = [base.template.prompt([Turn(role="user", content=question)]) for question in questions]
+    filled = yield from base.prefixes.fill_each([prompt[:-1] for prompt in prompts], loras)
+    written: dict[Decoding, list[int]] = {
+        Decoding(prompt[-1], cache, loras): [] for prompt, (cache, _) in zip(prompts, filled, strict=True)
+    }
     # A decoder of its own, because the actor's holds the batch of the replies under way.
     decoder, rows, firsts = Decoder(base.network), list(written), list[Array]()
     for _ in range(_REPLY_TOKENS):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import mlx.core as mx
+import mlx.nn as nn
 from mlx_lm import load
 from mlx_lm.utils import maybe_set_recommended_wired_limit
 
@@ -14,6 +15,8 @@ from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lora import LoraSpec, Site
 
 _DEFAULT_CONTEXT = 8192
+# Weights that share a scale, in 8 bits.
+_GROUP = 64
 # For a model that has no "down_proj": its other names, and then attention's output, since a mixture of
 # experts has no one MLP to adapt.
 _IN_PLACE_OF_DOWN_PROJ = (
@@ -29,6 +32,10 @@ def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
         model, tokenizer, settings = load(str(folder), lazy=True, return_config=True)  # type: ignore[misc]
     except Exception as error:  # mlx-lm and transformers raise many kinds for a folder that they cannot read
         raise InvalidInput(f"mlx-lm cannot load the model in {folder}: {error}") from error
+    if dtype == "int8":
+        if mx.default_device() == mx.cpu:  # so that each group's scale is not rounded too
+            model.set_dtype(mx.float32)
+        nn.quantize(model, _GROUP, 8, class_predicate=_can_be_quantized)
     if dtype != "model" and mx.default_device() == mx.cpu:  # where only float32 arithmetic is fast
         weights.hold(model)
     elif dtype == "float32":
@@ -39,6 +46,11 @@ def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
     mx.clear_cache()
     text_settings = settings.get("text_config", settings)
     return model, tokenizer, int(text_settings.get("max_position_embeddings", _DEFAULT_CONTEXT))
+
+
+def _can_be_quantized(_: str, module: Any) -> bool:
+    """A mixture's experts are left out: on a CPU, MLX multiplies by them far more slowly in 8 bits."""
+    return type(module) in (nn.Linear, nn.Embedding) and module.weight.shape[-1] % _GROUP == 0
 
 
 def configured_spec(network: Network, config: Config) -> LoraSpec:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import mlx.core as mx
 import numpy as np
 
-from afterturn.actors.inference.model.cpu.past import Past
-from afterturn.actors.inference.model.cpu.program import Segment
 from afterturn.actors.inference.model.cpu.tape import Tape
 from afterturn.actors.inference.model.network import Lora, Network, Pass
 from afterturn.actors.inference.model.playback import tape_for
 from afterturn.actors.inference.training.batch import Batch
+from afterturn.actors.inference.training.packing import Packing
 from afterturn.schemas.base import Array
 
 # As many as the kernels take at once.
@@ -28,9 +27,9 @@ def hidden(network: Network, batch: Batch, run: Pass) -> Generator[None, None, m
     tape = None if run.weights or batch.skip == stop else tape_for(network, [*batch.frozen, *loras])
     if tape is None:
         return batch.hidden(network, run)
-    segments = _segments(network, tape, [batch], loras)
-    states = yield from tape.states(segments, range(batch.skip, stop), _below([batch]))
-    [run.outputs[stop - 1]] = _padded([batch], states)
+    rows = Packing(network, tape, [batch], loras)
+    states = yield from tape.states(rows.segments, range(batch.skip, stop), rows.below)
+    [run.outputs[stop - 1]] = rows.padded(states)
     found: mx.array = run.outputs[stop - 1]
     return found
 
@@ -86,18 +85,19 @@ class SharedPasses:
 
 def _play(network: Network, tape: Tape, parts: Sequence[Part]) -> Generator[None, None, None]:
     skip, sites = parts[0].form
-    ends = np.cumsum([part.tokens for part in parts])
-    spans = {part: slice(end - part.tokens, end) for part, end in zip(parts, ends, strict=True)}
     try:
-        segments = [each for part in parts for each in _segments(network, tape, part.batches, [part.lora])]
-        below = _below([batch for part in parts for batch in part.batches])
+        rows = {part: Packing(network, tape, part.batches, [part.lora]) for part in parts}
+        ends = itertools.accumulate(each.count for each in rows.values())
+        spans = {part: slice(end - rows[part].count, end) for part, end in zip(parts, ends, strict=True)}
+        below = np.concatenate([each.below for each in rows.values()])
+        segments = [segment for each in rows.values() for segment in each.segments]
         halfway = yield from tape.forward(segments, skip, below, sites)
         above, going = np.zeros_like(halfway.states), []
         for part, span in spans.items():
             yield  # a reply need not wait for the rest
             try:
-                if gradients := part.gradient_at(_padded(part.batches, halfway.states[span])):
-                    above[span] = _unpadded(part.batches, gradients)
+                if gradients := part.gradient_at(rows[part].padded(halfway.states[span])):
+                    above[span] = rows[part].summed(gradients)
                     going.append(part)
             except Exception as error:  # it ends that step alone
                 part.outcome = error
@@ -112,40 +112,3 @@ def _play(network: Network, tape: Tape, parts: Sequence[Part]) -> Generator[None
     for part in parts:
         part.work = None
         part.outcome = part.outcome or {}
-
-
-def _segments(network: Network, tape: Tape, batches: Sequence[Batch], loras: Sequence[Lora]) -> list[Segment]:
-    empty = network.new_cache()
-    return [
-        Segment(
-            row.tokens,
-            Past(batch.cache or empty, tape.heads, len(row.tokens), batch.skip, index),
-            [*batch.frozen, *loras],
-        )
-        for batch in batches
-        for index, row in enumerate(batch.rows)
-    ]
-
-
-def _below(batches: Sequence[Batch]) -> Array | None:
-    return _unpadded(batches, [batch.skipped for batch in batches]) if batches[0].skip else None
-
-
-def _unpadded(batches: Sequence[Batch], arrays: Sequence[mx.array]) -> Array:
-    return np.concatenate(
-        [
-            states[: len(row.tokens)]
-            for batch, array in zip(batches, arrays, strict=True)
-            for row, states in zip(batch.rows, np.asarray(array), strict=True)
-        ]
-    )
-
-
-def _padded(batches: Sequence[Batch], states: Array) -> list[mx.array]:
-    """Padding repeats a row's last state."""
-    starts = itertools.accumulate((len(row.tokens) for batch in batches for row in batch.rows), initial=0)
-    places = (
-        [next(starts) + np.minimum(np.arange(batch.shape[1]), len(row.tokens) - 1) for row in batch.rows]
-        for batch in batches
-    )
-    return [mx.array(states[np.array(each)]) for each in places]

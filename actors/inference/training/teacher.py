@@ -30,7 +30,7 @@ def examine(name: str, student_tokenizer: Any, dtype: str) -> Sizes:
             f"the teacher {name} has another vocabulary: {len(theirs.items() & ours.items())} of its "
             f"{len(theirs)} tokens are among the student's {len(ours)}. Choose one of its family"
         )
-    widened = dtype == "float32" or (dtype == "auto" and not on_gpu())
+    widened = dtype == "float32" or (dtype != "model" and not on_gpu())
     item_bytes = 4 if widened else model(mx.array([[0]])).dtype.size
     return sizes_of(model, settings.get("text_config", settings).get("hidden_size", 0), item_bytes)
 

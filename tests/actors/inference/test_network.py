@@ -137,6 +137,37 @@ def test_steps_that_are_ready_together_share_a_pass_and_get_their_own_gradients(
     assert forward.call_count == 1
 
 
+@pytest.mark.parametrize("layers", [2, 4])
+def test_rows_that_start_alike_compute_their_start_once_and_keep_their_gradient(load, tiny_model, layers):
+    base = load()
+    spec = configured_spec(base.network, load_config({"lora": {"targets": ["all"], "layers": layers}}))
+    lora, weights = random_lora(spec, reach="all")
+    system = Turn(role="system", content="You know the old city and tell me what you like " * 2)
+    examples = [
+        Example(prompt=[system, Turn(role="user", content=text)], answer=answer)
+        for text, answer in (
+            ("Who?", "Me"),
+            ("Who?", "Me"),
+            ("Where is it?", "In the city"),
+            ("Who is?", "You"),
+        )
+    ]
+    seen, gradient = differentiated(base, examples, lora), np.empty_like(weights)
+    sites = zip(spec.pairs(weights), spec.pairs(gradient), seen.inputs, seen.output_gradients, strict=True)
+    for (_, a, b), (_, da, db), x, g in sites:
+        da[:], db[:] = spec.scale * (g @ b).T @ x, spec.scale * g.T @ (x @ a.T)
+    assert relative_error(gradient, Reference(tiny_model(), lora.spec).gradient(weights, examples)) < 1e-4
+    if tape_for(base.network):
+        assert len(seen.inputs[0]) < 2 * len(base.template.prompt(examples[2].prompt))
+
+
+def test_eight_bits_are_made_at_load_and_stay_near_the_model(load, tiny_model):
+    narrow = BaseModel.load(tiny_model(), load_config({"runtime": {"dtype": "int8"}}))
+    assert narrow.network.weights["lm_head.weight"].dtype == mx.uint32
+    found, expected = (each.decoder.step([new_row(each, [20, 21, 22], [])])[0] for each in (narrow, load()))
+    assert 0 < relative_error(found, expected) < 0.02
+
+
 def test_jitter_is_seeded_and_leaves_the_cached_states_alone(load):
     base = load()
     [[batch]] = prepared(base, [EXAMPLE], base.spec)

@@ -117,7 +117,7 @@ def test_played_gradients_equal_mlxs(lanes, name, bits):
     ]
     (_, inputs), gradients = mx.value_and_grad(loss)(zeros)
     segments = [Segment(tokens, Past(past, tape.heads, 0), [*frozen, lora]) for tokens, past in cases]
-    found = finish(finish(tape.forward(segments, 0, None, tuple(lora.pairs))).backward(above))
+    found = finish(finish(tape.forward(segments, 0, np.empty(0), tuple(lora.pairs))).backward(above))
     assert found.keys() == lora.pairs.keys()
     for site, (x, g) in found.items():
         assert relative_error(x, np.concatenate([each[site][0] for each in inputs])) < 1e-5

@@ -1,5 +1,6 @@
-"""The tuned CPU path: float32 matrix products on a fast BLAS. See docs/performance.md.
+"""The tuned CPU path: weights as stored, float32 arithmetic, and a tape in the place of MLX's graph.
 
+See docs/performance.md.
 Call `prepare()` before `import mlx.core`, and `tune()` after it, before a model is loaded.
 """
 

@@ -13,6 +13,7 @@ typedef struct {
     const Op *op;
     ptrdiff_t width;           /* of the queries */
     ptrdiff_t sharing, tokens; /* heads that share keys, and tokens in one block */
+    ptrdiff_t together;        /* segments in one task of the way back */
     atomic_int *failed;
 } Job;
 
@@ -35,6 +36,9 @@ void store_past(const Run *run, const Op *op) {
                 for (ptrdiff_t head = 0; head < run->heads; head++, from += op->size)
                     memcpy(past(run, op, s, part, head) + (s->offset + t) * op->size, from,
                            op->size * sizeof(float));
+            for (ptrdiff_t head = 0; s->parent >= 0 && head < run->heads; head++)
+                memcpy(past(run, op, s, part, head), past(run, op, run->segments + s->parent, part, head),
+                       s->offset * op->size * sizeof(float));
         }
 }
 
@@ -110,34 +114,35 @@ static void forward_task(const void *arg, int index) {
 static void spread(Block b, const float *weights, const float *rows, int part, float *spare) {
     const Run *run = b.job->run;
     const Op *op = b.job->op;
-    ptrdiff_t size = op->size, count = b.start + b.tokens;
+    const Segment *s = b.segment;
+    ptrdiff_t size = op->size, inherited = s->parent < 0 ? 0 : s->offset;
+    ptrdiff_t count = inherited + b.start + b.tokens;
     float *sums = spare, *turned = spare + count * size;
     for (ptrdiff_t t = 0; t < count; t++)
-        for (ptrdiff_t i = 0; i < b.m; i++) turned[t * b.m + i] = weights[i * b.keys + b.segment->offset + t];
+        for (ptrdiff_t i = 0; i < b.m; i++) turned[t * b.m + i] = weights[(i + 1) * b.keys - count + t];
     kernels->plain((Product){count, size, b.m, turned, rows, sums, b.m, size, size});
-    float *to = run->values + op->to * run->rows + b.segment->first * op->width + b.job->width +
-                (part * run->heads + b.head) * size;
-    for (ptrdiff_t t = 0; t < count; t++, to += op->width)
-        if (t < b.start)
+    for (ptrdiff_t t = 0; t < count; t++) {
+        ptrdiff_t row = t < inherited ? run->segments[s->parent].first + t : s->first + t - inherited;
+        float *to = run->values + op->to * run->rows + row * op->width + b.job->width +
+                    (part * run->heads + b.head) * size;
+        if (t < inherited + b.start)
             kernels->add(to, to, sums + t * size, size, 1);
         else
             memcpy(to, sums + t * size, size * sizeof(float));
+    }
 }
 
-/* All the blocks of one sequence and head, since they add to the same keys. */
-static void backward_task(const void *arg, int index) {
-    const Job *job = arg;
-    const Segment *s = job->run->segments + index / job->run->heads;
+static void go_back(const Job *job, const Segment *s, ptrdiff_t head) {
     ptrdiff_t size = job->op->size, m = job->tokens * job->sharing, keys = s->offset + s->count;
-    float *queries = scratch((3 * m + kernels->lanes) * size + 2 * m * keys + s->count * (m + size));
+    float *queries = scratch((3 * m + kernels->lanes) * size + 2 * m * keys + keys * (m + size));
     if (!queries) {
         *job->failed = 1;
         return;
     }
-    float *above = queries + m * size, *packed = above + m * size, *shares = packed + (m + kernels->lanes) * size;
-    float *slopes = shares + m * keys, *spare = slopes + m * keys;
+    float *above = queries + m * size, *packed = above + m * size;
+    float *shares = packed + (m + kernels->lanes) * size, *slopes = shares + m * keys, *spare = slopes + m * keys;
     for (ptrdiff_t start = 0; start < s->count; start += job->tokens) {
-        Block b = block_at(job, s, index % job->run->heads, start);
+        Block b = block_at(job, s, head, start);
         gather(b, job->op->x, job->op->number, queries);
         gather(b, job->op->y, 1, above);
         compare(b, queries, 0, packed, shares);
@@ -155,14 +160,26 @@ static void backward_task(const void *arg, int index) {
     free(queries);
 }
 
+/* Whatever adds to the same keys is one task: a sequence's blocks, and a parent and its children. */
+static void backward_task(const void *arg, int index) {
+    const Job *job = arg;
+    for (ptrdiff_t i = 0; i < job->together; i++)
+        go_back(job, job->run->segments + index / job->run->heads + i, index % job->run->heads);
+}
+
 int attend(const Run *run, const Op *op) {
     atomic_int failed = 0;
     int back = op->kind == ATTEND_BACK;
     ptrdiff_t width = op->width - back * 2 * run->heads * op->size, sharing = width / op->size / run->heads;
-    Job job = {run, op, width, sharing, CEIL_DIV(TASK_QUERIES, sharing), &failed};
-    ptrdiff_t tasks = 0;
-    for (ptrdiff_t i = 0; i < run->segment_count; i++)
-        tasks += back ? 1 : CEIL_DIV(run->segments[i].count, job.tokens);
-    pool_run(back ? backward_task : forward_task, &job, tasks * run->heads);
+    Job job = {run, op, width, sharing, CEIL_DIV(TASK_QUERIES, sharing), 1, &failed};
+    ptrdiff_t blocks = 0;
+    for (ptrdiff_t i = 0; i < run->segment_count; i++) {
+        blocks += CEIL_DIV(run->segments[i].count, job.tokens);
+        if (run->segments[i].parent >= 0) job.together = run->segment_count;
+    }
+    if (back)
+        pool_run(backward_task, &job, run->segment_count / job.together * run->heads);
+    else
+        pool_run(forward_task, &job, blocks * run->heads);
     return !failed;
 }

@@ -9,8 +9,12 @@
 
 TILE ivec from_8_bits(const void *at) { return (ivec)_mm256_cvtepu8_epi32(_mm_loadl_epi64(at)); }
 TILE ivec from_16_bits(const void *at) { return (ivec)_mm256_cvtepu16_epi32(_mm_loadu_si128(at)); }
+TILE vec as_floats(ivec v) { return (vec)_mm256_cvtepi32_ps((__m256i)v); }
 TILE vec from_float16(const void *at) { return (vec)_mm256_cvtph_ps(_mm_loadu_si128(at)); }
-TILE ivec from_4_bits(const void *at) { return *(const int *)at >> (ivec){0, 4, 8, 12, 16, 20, 24, 28} & 15; }
+
+TILE ivec from_4_bits(const void *at) {
+    return ((ivec){0} + *(const int *)at) >> (ivec){0, 4, 8, 12, 16, 20, 24, 28} & 15;
+}
 
 #include "rows.h"
 #include "weights.h"

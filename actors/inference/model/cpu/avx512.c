@@ -9,6 +9,7 @@
 
 TILE ivec from_8_bits(const void *at) { return (ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128(at)); }
 TILE ivec from_16_bits(const void *at) { return (ivec)_mm512_cvtepu16_epi32(_mm256_loadu_si256(at)); }
+TILE vec as_floats(ivec v) { return (vec)_mm512_cvtepi32_ps((__m512i)v); }
 TILE vec from_float16(const void *at) { return (vec)_mm512_cvtph_ps(_mm256_loadu_si256(at)); }
 
 TILE ivec from_4_bits(const void *at) {

@@ -102,7 +102,8 @@ KERNEL void pack(Product p, float *into) {
         ptrdiff_t width = panel_width(p.m - i), rows = MIN(p.m - i, PANEL);
         for (ptrdiff_t l = 0; l < p.k; l += DEPTH) {
             ptrdiff_t depth = MIN(p.k - l, DEPTH);
-            for (ptrdiff_t d = 1; rows < width && d <= depth; d++) *(vec *)(into + d * width - LANES) = (vec){0};
+            for (ptrdiff_t d = 1; rows < width && d <= depth; d++)
+                *(vec *)(into + d * width - LANES) = (vec){0};
             transpose(p.a + i * p.lda + l, p.lda, into, width, rows, depth);
             into += depth * width;
         }

@@ -12,8 +12,12 @@ TILE ivec from_8_bits(const void *at) {
 }
 
 TILE ivec from_16_bits(const void *at) { return (ivec)vmovl_u16(vld1_u16(at)); }
+TILE vec as_floats(ivec v) { return (vec)vcvtq_f32_s32((int32x4_t)v); }
 TILE vec from_float16(const void *at) { return (vec)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(at))); }
-TILE ivec from_4_bits(const void *at) { return (int)*(const uint16_t *)at >> (ivec){0, 4, 8, 12} & 15; }
+
+TILE ivec from_4_bits(const void *at) {
+    return ((ivec){0} + *(const uint16_t *)at) >> (ivec){0, 4, 8, 12} & 15;
+}
 
 #include "rows.h"
 #include "weights.h"

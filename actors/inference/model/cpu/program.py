@@ -44,13 +44,15 @@ class Op:
     data: Matrix | Array | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
     """The next tokens of one sequence."""
 
     tokens: Sequence[int]
     past: Past
     loras: Sequence[Lora] = ()
+    # An earlier segment of the same run, with no past, whose first tokens are this one's past.
+    parent: "Segment | None" = None
 
 
 class Program:
@@ -107,7 +109,8 @@ class Playing:
         table, parts, self._rows = [], [np.empty(0, _PATCH)], 0
         for each in segments:
             count = len(each.tokens)
-            table.append((self._rows, count, each.past.length, *each.past.with_room(count)))
+            parent = segments.index(each.parent) if each.parent else -1
+            table.append((self._rows, count, each.past.length, *each.past.with_room(count), parent))
             for lora in each.loras:
                 parts.append(program.patches(lora).copy())
                 parts[-1]["first"], parts[-1]["count"] = self._rows, count

@@ -77,7 +77,9 @@ static void on_token(const Player *player, ptrdiff_t t) {
         for (ptrdiff_t j = 0; j < n; j++) to[j] = number * x[j];
         break;
     case SLICE: memcpy(to, x + op->index, n * sizeof(float)); break;
-    case PAD: memcpy((float *)memset(to, 0, n * sizeof(float)) + op->index, x, op->size * sizeof(float)); break;
+    case PAD:
+        memcpy((float *)memset(to, 0, n * sizeof(float)) + op->index, x, op->size * sizeof(float));
+        break;
     case NORM_BACK:
         for (ptrdiff_t j = 0; j < n; j += op->size) norm_back(op, to + j, x + j, y + j);
         break;
@@ -99,7 +101,8 @@ static void add_lora(Product p, const Patch *patch) {
         for (ptrdiff_t first = 0; first < patch->rank; first += RANKS) {
             ptrdiff_t rank = MIN(patch->rank - first, RANKS);
             float *to = p.c + t * p.n;
-            kernels->dots((Product){1, rank, p.k, p.a + t * p.k, patch->a + first * p.k, narrow, p.k, p.k, rank});
+            const float *a = patch->a + first * p.k;
+            kernels->dots((Product){1, rank, p.k, p.a + t * p.k, a, narrow, p.k, p.k, rank});
             for (ptrdiff_t r = 0; r < rank; r++)
                 kernels->add(to, to, patch->b + (first + r) * p.n, p.n, patch->scale * narrow[r]);
         }

@@ -3,7 +3,8 @@
 #include "product.h"
 
 enum {
-    EMBED, PROJECT, NORM, ROTATE_HALVES, ROTATE_PAIRS, STORE, ATTEND, SIGMOID_OF, MULTIPLY, ADD, SCALE, SHIFT, SLICE,
+    EMBED, PROJECT, NORM, ROTATE_HALVES, ROTATE_PAIRS, STORE, ATTEND,
+    SIGMOID_OF, MULTIPLY, ADD, SCALE, SHIFT, SLICE,
     /* GIVEN is written by the caller. The rest are gradients, and derivative.py says what they read. */
     GIVEN, PROJECT_BACK, NORM_BACK, ATTEND_BACK, SIGMOID_BACK, PAD
 };
@@ -18,10 +19,13 @@ typedef struct {
     const void *data;
 } Op;
 
-/* Consecutive tokens of one sequence. `past` is [layers][keys, values][heads][capacity][head size]. */
+/* Consecutive tokens of one sequence. `past` is [layers][keys, values][heads][capacity][head size].
+ * If `parent` is not -1, the `offset` tokens before these are the first of that earlier segment,
+ * in this same run. */
 typedef struct {
     int64_t first, count, offset, capacity;
     float *past;
+    int64_t parent;
 } Segment;
 
 /* One site of one LoRA, on some of the tokens. `a` is [rank][inputs] and `b` is [rank][outputs],

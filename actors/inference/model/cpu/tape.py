@@ -66,7 +66,7 @@ class Tape:
         return playing[-1]
 
     def states(
-        self, segments: Sequence[Segment], layers: range, below: Array | None
+        self, segments: Sequence[Segment], layers: range, below: Array
     ) -> Generator[None, None, Array]:
         """The output of these layers, given that of the one below them."""
         playing = _begun(self._program(layers.start, self._outputs[layers.stop - 1]), segments, below)
@@ -74,7 +74,7 @@ class Tape:
         return playing[-1]
 
     def forward(
-        self, segments: Sequence[Segment], first: int, below: Array | None, sites: tuple[str, ...]
+        self, segments: Sequence[Segment], first: int, below: Array, sites: tuple[str, ...]
     ) -> Generator[None, None, Differentiation]:
         """From layer `first` to the last."""
         program, turn, captured = self._with_gradients(first, sites)
@@ -106,7 +106,7 @@ class Tape:
         return Program(ops, self.heads[0], self._sites, kept), len(forward), captured
 
 
-def _begun(program: Program, segments: Sequence[Segment], below: Array | None) -> Playing:
+def _begun(program: Program, segments: Sequence[Segment], below: Array) -> Playing:
     playing = Playing(program, segments)
     if program.ops[0].kind == Kind.GIVEN:
         playing[0][:] = below

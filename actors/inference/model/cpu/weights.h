@@ -1,5 +1,5 @@
 /* Products with a weight that stays as it was stored, in 32, 16, 8 or 4 bits. It is widened on its way
- * through the cache, and all arithmetic is float32. Included after kernels.h and the from_*() loads. */
+ * through the cache, and all arithmetic is float32. Included after kernels.h and the conversions. */
 
 #define BLOCK 512   /* inputs that weight_packed() widens at a time, so that they stay in the first cache */
 #define PITCH (BLOCK + 16)
@@ -24,7 +24,7 @@ TILE vec fetch(const Matrix *w, int format, ptrdiff_t at, int vector) {
     if (format == FLOAT32) return *(const vec *)from;
     if (format == BFLOAT16) return (vec)(from_16_bits(from) << 16);
     if (format == FLOAT16) return from_float16(from);
-    vec levels = __builtin_convertvector(format == BITS8 ? from_8_bits(from) : from_4_bits(from), vec);
+    vec levels = as_floats(format == BITS8 ? from_8_bits(from) : from_4_bits(from));
     const float *scales = (const float *)((const char *)w + w->scales);
     const float *biases = (const float *)((const char *)w + w->biases);
     return levels * scales[at >> w->group_bits] + biases[at >> w->group_bits];
@@ -120,7 +120,8 @@ KERNEL void weight_packed(Product p, const Matrix *w, ptrdiff_t first) {
     for (ptrdiff_t l = 0; l < p.k; l += BLOCK)
         for (ptrdiff_t j = 0; j < p.n; j += ROWS) {
             ptrdiff_t depth = MIN(p.k - l, BLOCK);
-            for (ptrdiff_t r = 0; r < MIN(p.n - j, ROWS); r++) widen(w, first + j + r, l, depth, wide + r * PITCH);
+            for (ptrdiff_t r = 0; r < MIN(p.n - j, ROWS); r++)
+                widen(w, first + j + r, l, depth, wide + r * PITCH);
             Upcoming next = j + ROWS < p.n    ? upcoming(w, first + j + ROWS, ROWS, l, BLOCK)
                             : l + BLOCK < p.k ? upcoming(w, first, ROWS, l + BLOCK, BLOCK)
                                               : upcoming(w, first + p.n, ROWS, 0, BLOCK);
@@ -147,7 +148,8 @@ KERNEL void weight_plain(Product p, const Matrix *w, ptrdiff_t first) {
     for (ptrdiff_t l = 0; l < p.k; l += LAYERS) {
         ptrdiff_t depth = MIN(p.k - l, LAYERS);
         Upcoming next = upcoming(w, l + LAYERS, LAYERS, first, p.n);
-        for (ptrdiff_t i = 0; i < p.m; i++) memcpy(left + i * LAYERS, p.a + i * p.lda + l, depth * sizeof(float));
+        for (ptrdiff_t i = 0; i < p.m; i++)
+            memcpy(left + i * LAYERS, p.a + i * p.lda + l, depth * sizeof(float));
         for (ptrdiff_t j = 0; j < p.n; j += STRIP) {
             ptrdiff_t width = MIN(p.n - j, STRIP);
             for (ptrdiff_t d = 0; d < depth; d++) widen(w, l + d, first + j, width, wide + d * STRIP);

@@ -25,6 +25,7 @@ _BITS = {8: 3, 4: 4}
 # In floats: a line of the cache, which is also a header. And the weights that a kernel widens together.
 _LINE, _CHUNK = 16, 32
 _KEY = [secrets.randbits(62) + 1, secrets.randbits(62)]
+_MADV_HUGEPAGE = 14  # not every build of Python names it
 _KINDS = (nn.Linear, nn.Embedding, nn.QuantizedLinear, nn.QuantizedEmbedding)
 
 
@@ -117,7 +118,7 @@ class _Memory:
         start = self.floats.ctypes.data
         self._used = -start % mmap.PAGESIZE // 4
         pages = ctypes.c_void_p(start + 4 * self._used), ctypes.c_size_t(self.floats.nbytes - mmap.PAGESIZE)
-        for advice in (mmap.MADV_HUGEPAGE, mmap.MADV_DONTNEED):  # the small pages of zeros make way
+        for advice in (_MADV_HUGEPAGE, mmap.MADV_DONTNEED):  # the small pages of zeros make way
             ctypes.CDLL(None).madvise(*pages, advice)
 
     def take(self, floats: int) -> int:
