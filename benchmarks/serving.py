@@ -183,8 +183,10 @@ def _long_conversation(adapter: Adapter, report: Report) -> None:
 def memory(bench: Bench, report: Report) -> None:
     """After the parts before it, so with caches as full as they have left them."""
     taught(bench.pipeline()).chat("What is the capital of Zorbia?")
+    report.add("memory of the whole pipeline, MB: right after work", megabytes(family()))
+    time.sleep(3)
     processes = family()
-    report.add("memory of the whole pipeline, MB", megabytes(processes), "<= 2400; 1.7B: 5500")
+    report.add("memory of the whole pipeline, MB: at rest", megabytes(processes), "<= 2400; 1.7B: 5500")
     largest = sorted(processes, key=lambda each: -megabytes([each]))[:6]
     report.add("  the largest", {each.name(): round(megabytes([each])) for each in largest})
     before = sum(sum(process.cpu_times()[:2]) for process in processes)

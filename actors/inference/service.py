@@ -4,6 +4,8 @@ Answers whoever asked, sends Activations to the kernel, and fetches gates and bl
 """
 
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +25,7 @@ from afterturn.actors.inference.scheduler import Scheduler
 from afterturn.actors.inference.serving.background import Background
 from afterturn.actors.inference.serving.embedding import embed
 from afterturn.actors.inference.serving.replies import Replies
-from afterturn.actors.inference.training.gauge import Gauge
+from afterturn.actors.inference.training.gauge import Gauge, give_back, on_gpu
 from afterturn.actors.inference.training.jobs import Training
 from afterturn.actors.inference.training.run_jobs import RunJobs
 from afterturn.actors.runtime import memory
@@ -55,6 +57,8 @@ log = logging.getLogger(__name__)
 
 # Freed buffers that MLX may keep. Unbounded, they grow with every new sequence length.
 _MLX_CACHE_BYTES = 128 * 2**20
+# After this long without work on a CPU, freed memory goes back to the system.
+_IDLE_SECONDS = 1.0
 
 
 class InferenceService(Service):
@@ -78,6 +82,7 @@ class InferenceService(Service):
         share = config.learning.training_share
         self._scheduler = Scheduler(self._name, self._base.decoder, share, runtime.request_seconds)
         self._about = self._describe()
+        self._last_work = time.monotonic()
 
     def handle(self, message: Message, ticket: Ticket | None) -> Iterator[Send]:
         scheduler = self._scheduler
@@ -159,7 +164,13 @@ class InferenceService(Service):
         return []
 
     def has_work(self) -> bool:
-        return self._scheduler.has_work()
+        busy = self._scheduler.has_work()
+        if busy:
+            self._last_work = time.monotonic()
+        elif time.monotonic() - self._last_work > _IDLE_SECONDS and not on_gpu():
+            self._last_work = math.inf
+            give_back()
+        return busy
 
     def work(self) -> Iterator[Send]:
         return self._scheduler.run_unit()
