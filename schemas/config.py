@@ -54,8 +54,8 @@ class StudyConfig(Section):
     when_idle: bool = True
     rank: Annotated[int, Field(gt=0, le=1024)] = 4
     layers: Positive = 8
-    learning_rate: PositiveAmount = 5e-3
-    steps: Positive = 16
+    learning_rate: PositiveAmount = 6e-3
+    steps: Positive = 24
 
 
 class HabitsConfig(Section):
