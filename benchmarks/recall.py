@@ -78,7 +78,14 @@ def run(suites: Iterable[Suite], encoder: Encoder, report: Report) -> None:
 
 
 def everyday(args: argparse.Namespace) -> Iterable[Suite]:
-    return people("people_dev.txt" if args.tuning else "people_test.txt")
+    for suite in people("people_dev.txt" if args.tuning else "people_test.txt"):
+        first = next(case for case in suite.cases if case.needs)
+        history = (first.text, suite.cues[min(first.needs) - 1].answer)
+        idle = [case for case in suite.cases if case.group in ("general", "nothing")]
+        suite.cases += [
+            replace(case, group="general or idle, after a turn", history=history) for case in idle
+        ]
+        yield suite
 
 
 def requests(args: argparse.Namespace) -> Iterable[Suite]:

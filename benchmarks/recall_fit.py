@@ -23,13 +23,13 @@ from afterturn.actors.inference.recall.parts import pieces
 from afterturn.actors.inference.recall.scorer import Kinds, Odds
 from afterturn.schemas.config import Config
 
-MEANING, ROLE, WORD, PAIR = 16, 12, 40, 64
-EPOCHS, BATCH, LEARNING_RATE, DECAY = 9, 160, 6e-3, 0.08
+MEANING, ROLE, DIFFERENCE, WORD, PAIR = 20, 20, 16, 48, 64
+EPOCHS, BATCH, LEARNING_RATE, DECAY = 8, 160, 5e-3, 0.08
 # Of a message's wrong lessons, the nearest few are kept, and a few of the others.
-HARD, EASY = 3, 2
+HARD, EASY = 3, 1
 # The scale of the encoder's unit vectors while fitting. It is folded into the weights afterwards.
-GAIN = {"kinds": 8.0, "meaning": 4.0, "role": 4.0}
-NOISE = 0.035
+GAIN = {"kinds": 8.0, "meaning": 4.0, "role": 4.0, "difference": 3.0}
+NOISE = 0.03
 
 
 def labels(case: Case, pair: Pair) -> Odds:
@@ -106,11 +106,12 @@ def fit_odds(
     shapes = {
         "meaning": (width, MEANING),
         "role": (width, ROLE),
+        "difference": (width, DIFFERENCE),
         "asked": (first.asked.features.shape[2] + 2 * MEANING + ROLE, WORD),
         "asked_2": (WORD, WORD),
         "told": (first.told.features.shape[2] + 2 * MEANING, WORD),
         "told_2": (WORD, WORD),
-        "pair": (4 * WORD + len(Kinds._fields) + first.overall.shape[1], PAIR),
+        "pair": (4 * WORD + DIFFERENCE + len(Kinds._fields) + first.overall.shape[1], PAIR),
         "pair_2": (PAIR, PAIR),
         "odds": (PAIR, len(Odds._fields)),
     }
@@ -123,7 +124,7 @@ def fit_odds(
         total = 0.0
         for seen, wanted in chance.sample(data, len(data)):
             # Noise keeps it from learning the training set's words by heart.
-            noisy = {name: _noisy(getattr(seen, name)) for name in ("meanings", "states")}
+            noisy = {name: _noisy(getattr(seen, name)) for name in ("meanings", "states", "differences")}
             odds = scorer.odds(_scaled(weights | kinds), seen._replace(**noisy), torch)
             losses = torch.nn.functional.binary_cross_entropy_with_logits(
                 odds, wanted.nan_to_num(), reduction="none"
@@ -151,7 +152,7 @@ def fit(data: Path, encoder: Encoder) -> dict[str, np.ndarray]:
 
 
 def _size(rows: list[tuple[Pair, Odds]]) -> tuple[int, int]:
-    return len(rows[0][0].part.words) // 5, max(len(pair.words[0]) for pair, _ in rows) // 4
+    return len(rows[0][0].part.reading.words) // 5, max(len(pair.words) for pair, _ in rows) // 4
 
 
 def _layer(name: str, inputs: int, outputs: int) -> dict[str, torch.Tensor]:

@@ -27,8 +27,10 @@ _CLINC = {
 def suites(data: Path) -> list[Suite]:
     chance = random.Random(0)
     records = orjson.loads((data / "facts/zsre_1000.json").read_bytes())[:500]
-    personal = [*people("people.txt"), *made_up(72, chance)]
-    for suite in personal[:16]:
+    # These are written freely, so they count twice, each time in another disguise.
+    written = [*people("people.txt"), *people("people.txt")]
+    personal = [*written, *made_up(72, random.Random(0))]
+    for suite in written[:16]:
         suite.cases += _checks(suite, chance)
     world = [
         _near_misses(zsre(data, start, start + 125), records[start:], chance) for start in range(0, 500, 125)

@@ -8,13 +8,15 @@ from afterturn.actors.inference.recall.scorer import Kinds, Odds
 from afterturn.schemas.recall import MOST_RECALLED, Match, Recall
 
 _NEEDED = -0.5
-# A needless note costs advice little, and what bears on it is hard to foresee.
-_NEEDED_FOR_ADVICE = -4.0
+# A task, or two questions in one, has many words that its lessons lack, which lowers their odds.
+_LENIENCE = 2.0
+# Advice: its share of a message's kinds, at first and in a follow-up; the least odds; the least cosine.
+_ADVICE, _STILL_ADVICE, _BEARS, _RELATED = 0.4, 0.1, -5.0, 0.2
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
-_MIGHT_ANSWER = -2.0
-_ANSWERS, _SETTLES, _PRIVATE = -0.5, 0.5, 1.0
+_ANSWERS_OWN, _MIGHT_ANSWER = -2.2, -3.0
+_ANSWERS, _SETTLES, _PRIVATE = -1.0, -0.5, 1.5
 # How far behind the best lesson another may be: to be recalled, to answer too, and to win by being newer.
-_BEHIND, _ALSO_ANSWERS, _TIED = 5.0, 1.5, 0.3
+_BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
 _PASSED_OVER = 3
 
 
@@ -50,9 +52,12 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         return Recall()
     best = ranked[0]
     private = any(each.odds.private > _PRIVATE and _is_alone(each, judged) for each in judged)
-    floor = min(_NEEDED, _MIGHT_ANSWER if private else math.inf)
-    used = [each for each in ranked if each.odds.needed > min(floor, _floor(each))]
-    used = [each for each in used if each.odds.needed > best.odds.needed - _BEHIND or each.odds.needed > 0]
+    private = private and best.kinds.several < 0.5
+    if private:
+        used = [each for each in ranked if each.odds.needed > _ANSWERS_OWN]
+    else:
+        used = [each for each in ranked if each.odds.needed > _least(each) or _bears_on(each)]
+    used = [each for each in used if each.odds.needed > min(best.odds.needed - _BEHIND, 0)]
     if not used:
         return _with_rest(ranked, [], untold=private and best.pair.part.message_length < 280)
     if best.kinds.check > 0.5 and _is_alone(best, judged) and best.odds.needed > _NEEDED:
@@ -64,8 +69,19 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
     return _with_rest(ranked, list(map(_match, used)))
 
 
-def _floor(judged: Judged) -> float:
-    return _NEEDED + judged.kinds.advice * (_NEEDED_FOR_ADVICE - _NEEDED)
+def _least(judged: Judged) -> float:
+    return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task)
+
+
+def _bears_on(judged: Judged) -> bool:
+    """What bears on advice, or on a step in a longer search, is hard to foresee, and a note costs little."""
+    part, kinds = judged.pair.part, judged.kinds
+    follows = bool(part.subject.any()) and kinds.work + kinds.task + kinds.own < 0.5
+    if judged.odds.needed < _BEARS or not (follows or kinds.advice > _ADVICE):
+        return False
+    # A message that is plainly no request for advice has left the conversation's subject behind.
+    vectors = (part.vector, part.subject) if kinds.advice > _STILL_ADVICE else (part.vector,)
+    return max(float(each @ judged.pair.vector) for each in vectors) > _RELATED
 
 
 def _best_of_each(judged: list[Judged]) -> list[Judged]:

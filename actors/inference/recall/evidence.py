@@ -1,7 +1,4 @@
-"""What the scorer sees of pairs of a message's part and a lesson: how each word of one matches the other.
-
-A lesson's side needs only its stored vector and the embedding table, so no lesson is encoded again.
-"""
+"""What the scorer sees of pairs of a message's part and a lesson: how each word of one matches the other."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from afterturn.actors.inference.recall.parts import MOST_WORDS, Part
+from afterturn.actors.inference.recall.parts import Part
+from afterturn.actors.inference.recall.reading import Reading
 from afterturn.actors.inference.recall.text import WORD, has_question_mark
-from afterturn.actors.inference.recall.words import Word, Words, unit
+from afterturn.actors.inference.recall.words import Word, Words
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
@@ -24,20 +22,20 @@ _ANSWER_WORDS = 12
 class Pair:
     part: Part
     cue: Cue
-    # The key that stands for the lesson: its statement, or else its nearest question.
-    key: str
-    vector: Array
-    # The highest cosine that any lesson has with this part.
-    best_cosine: float
+    # Of the key that stands for the lesson: its statement, or else its nearest question.
+    reading: Reading
     # Another person's lesson, which the message asks for by their name.
     named: bool = False
 
+    @property
+    def vector(self) -> Array:
+        return self.reading.encoding.vector
+
     @cached_property
-    def words(self) -> tuple[list[str], int]:
-        """The lesson's words, and where those of its answer begin."""
-        told = WORD.findall(f"{self.cue.speaker} {self.key}" if self.named else self.key[:1000])[:MOST_WORDS]
-        answer = [] if self.cue.statement else WORD.findall(self.cue.answer[:200])[:_ANSWER_WORDS]
-        return [*told, *answer], len(told)
+    def words(self) -> list[str]:
+        """Those of the key, then those of a taught answer and the speaker's name, which have no states."""
+        more = ["" if self.cue.statement else self.cue.answer[:200], (self.named and self.cue.speaker) or ""]
+        return self.reading.words + [word for text in more for word in WORD.findall(text)[:_ANSWER_WORDS]]
 
 
 class Side(NamedTuple):
@@ -59,32 +57,42 @@ class Evidence(NamedTuple):
     states: Any
     messages: Any
     parts: Any
+    # How the two sentences' vectors differ.
+    differences: Any
     overall: Any
 
 
 def evidence(pairs: Sequence[Pair], words: Words) -> Evidence:
     parts = {part: index for index, part in enumerate(dict.fromkeys(pair.part for pair in pairs))}
-    part_of, lessons = np.array([parts[pair.part] for pair in pairs]), [pair.words for pair in pairs]
-    table = _Table(words)
-    asked, asked_capitals = (each[part_of] for each in table.rows([part.words for part in parts]))
+    part_of, table = np.array([parts[pair.part] for pair in pairs]), _Table(words)
+    asked, asked_capitals = (each[part_of] for each in table.rows([part.reading.words for part in parts]))
     before = table.rows([part.before for part in parts])[0][part_of]
-    told, told_capitals = table.rows([written for written, _ in lessons])
+    told, told_capitals = table.rows([pair.words for pair in pairs])
     meanings, traits, likeness = table.compare()
 
-    vectors = np.array([pair.vector for pair in pairs])
-    last = _padded([unit(part.last) for part in parts])[part_of]
-    in_answer = np.arange(told.shape[1]) >= np.array([[start] for _, start in lessons])
+    # Of two words in their sentences, and of each word with the other sentence.
+    in_use = np.zeros((3, *asked.shape, told.shape[1]), np.float32)
+    asked_fit, told_fit = np.zeros(asked.shape, np.float32), np.zeros(told.shape, np.float32)
+    for index, pair in enumerate(pairs):
+        ours, theirs = pair.part.reading.states, pair.reading.states
+        in_use[:, index, : ours.shape[1], : theirs.shape[1]] = ours @ theirs.transpose(0, 2, 1)
+        asked_fit[index, : ours.shape[1]] = ours[0] @ pair.vector
+        told_fit[index, : theirs.shape[1]] = theirs[0] @ pair.part.vector
+    between = np.concatenate([likeness[:, asked[:, :, None], told[:, None, :]], in_use])
     in_context = likeness[:, told[:, :, None], before[:, None, :]].max(axis=3)
-    between = likeness[:, asked[:, :, None], told[:, None, :]]
-    own = [asked_capitals, np.einsum("pwd,pd->pw", last, vectors)]
-    its = [told_capitals, in_answer, *in_context]
+    in_answer = np.arange(told.shape[1]) >= np.array([[len(pair.reading.words)] for pair in pairs])
+    its = [told_capitals, 2 * told_fit, in_answer, *in_context]
+    states = np.zeros((len(parts), asked.shape[1], meanings.shape[1]), np.float32)
+    for row, part in zip(states, parts, strict=True):
+        row[: len(part.reading.words)] = part.reading.states[2]
     return Evidence(
         meanings,
-        _side(asked, told, between, traits, own, [told_capitals, in_answer]),
+        _side(asked, told, between, traits, [asked_capitals, 2 * asked_fit], [told_capitals, in_answer]),
         _side(told, asked, between.transpose(0, 1, 3, 2), traits, its, [asked_capitals]),
-        _padded([unit(part.middle) for part in parts]),
-        np.array([part.encoding.features for part in parts]),
+        states,
+        np.array([part.reading.encoding.features for part in parts]),
         part_of,
+        np.array([pair.part.vector - pair.vector for pair in pairs]),
         np.array([_overall(pair) for pair in pairs], np.float32),
     )
 
@@ -124,16 +132,17 @@ def _side(
 ) -> Side:
     """Pairs each word with the other side's most similar one. `theirs` are features of that side's words."""
     present = rows > 0
-    nearest = (between[0] + 0.5 * between[1]).argmax(axis=2)
+    between = np.where(others[:, None, :] > 0, between, np.float32(-1))
+    nearest = (between[0] + 0.5 * between[1] + between[4]).argmax(axis=2)
     partners = np.take_along_axis(others, nearest, axis=1)
-    best = between.max(axis=3)
+    best = 3 * between.max(axis=3) - 1.5
     # A word that matches nothing, between two that match, has taken another's place.
-    shifted = np.pad(best[0], ((0, 0), (1, 1)))
+    shifted = np.pad(best[0] * present, ((0, 0), (1, 1)))
     places = np.arange(rows.shape[1]) / np.maximum(present.sum(axis=1, keepdims=True) - 1, 1)
     # Whether its partner has a better match elsewhere.
     taken = np.take_along_axis(between[0].max(axis=1), nearest, axis=1)
     of_partner = [np.take_along_axis(each, nearest, axis=1) for each in theirs]
-    columns = np.stack([*best, shifted[:, :-2], shifted[:, 2:], places, taken, *own, *of_partner], axis=2)
+    columns = np.stack([*best, shifted[:, :-2], shifted[:, 2:], places, 2 * taken, *own, *of_partner], axis=2)
     features = np.concatenate([columns, traits[rows], traits[partners]], axis=2, dtype=np.float32)
     return Side(rows, partners, features, present[:, :, None].astype(np.float32))
 
@@ -141,18 +150,11 @@ def _side(
 def _overall(pair: Pair) -> list[float]:
     part = pair.part
     cosine, previous, subject = (
-        float(each @ pair.vector) for each in (part.encoding.vector, part.previous, part.subject)
+        float(each @ pair.vector) for each in (part.vector, part.previous, part.subject)
     )
     return [
-        *(4 * each for each in (cosine - 0.4, cosine - pair.best_cosine, previous, subject)),
+        *(4 * each for each in (cosine - 0.4, previous, subject)),
         *(part.whole, part.final, has_question_mark(part.text), bool(part.previous.any())),
-        *(math.log(len(part.words)) - 2, min(math.log(part.message_length), 7) - 4),
+        *(math.log(len(part.reading.words)) - 2, min(math.log(part.message_length), 7) - 4),
         *(pair.cue.statement is None, pair.named),
     ]
-
-
-def _padded(arrays: list[Array]) -> Array:
-    whole = np.zeros((len(arrays), max(map(len, arrays)), arrays[0].shape[1]), np.float32)
-    for row, array in zip(whole, arrays, strict=True):
-        row[: len(array)] = array
-    return whole

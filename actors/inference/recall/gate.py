@@ -8,6 +8,7 @@ from afterturn.actors.inference.recall.encoder import Encoder
 from afterturn.actors.inference.recall.evidence import Pair, evidence
 from afterturn.actors.inference.recall.index import Entry, Index
 from afterturn.actors.inference.recall.parts import Part, parts_of
+from afterturn.actors.inference.recall.reading import Reading, reading
 from afterturn.actors.inference.recall.scorer import Kinds, Odds
 from afterturn.actors.inference.recall.shortlist import main_facts, shortlist
 from afterturn.actors.inference.recall.text import has_question_mark, sentences, words
@@ -17,6 +18,7 @@ from afterturn.schemas.lessons import Cue, Turn
 from afterturn.schemas.recall import Match, Recall
 
 _PROFILE = 0.6
+_KEYS_AT_ONCE = 6
 # A conversation that has more sentences than this may well hold the answer, unseen.
 _MOST_SAID, _COMPARED_SAID = 40, 6
 
@@ -83,7 +85,18 @@ class Gate:
     ) -> Generator[None, None, list[list[Pair]]]:
         """For each part of the last message, the lessons that the scorer is asked about."""
         parts = yield from parts_of(messages[:-1], messages[-1].content, self._encoder)
-        return [shortlist(self._index, part, speaker, self._asked_in(part, speaker)) for part in parts]
+        found = [shortlist(self._index, part, speaker, self._asked_in(part, speaker)) for part in parts]
+        keys, read = list(dict.fromkeys(key for each in found for _, key in each)), dict[str, Reading]()
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            yield None
+            some = keys[start : start + _KEYS_AT_ONCE]
+            read |= {
+                key: reading(key, each) for key, each in zip(some, self._encoder.read(some), strict=True)
+            }
+        return [
+            [Pair(part, cue, read[key], cue.speaker not in (None, speaker)) for cue, key in lessons]
+            for part, lessons in zip(parts, found, strict=True)
+        ]
 
     def _asked_as_taught(self, text: str, speaker: str | None) -> int | None:
         lesson = self.verbatim(text, speaker)
@@ -125,4 +138,4 @@ class Gate:
             )
             yield None
         judged = yield from said._judge((yield from said.shortlists(messages)), None)
-        return any(each.might_answer for each in judged if each.pair.key != each.pair.part.text)
+        return any(each.might_answer for each in judged if each.pair.cue.statement != each.pair.part.text)

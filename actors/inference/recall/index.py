@@ -69,8 +69,8 @@ class Index:
     def __init__(self) -> None:
         self._shelves: dict[int, _Shelf] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._shelves)
+    def __len__(self) -> int:
+        return sum(len(shelf.entries) for shelf in self._shelves.values())
 
     def __getitem__(self, lesson: int) -> Entry:
         return self._shelves[lesson // _SHELF_SIZE].entries[lesson]

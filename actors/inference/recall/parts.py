@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afterturn.actors.inference.recall.encoder import Encoder, Encoding
+from afterturn.actors.inference.recall.encoder import Encoder
+from afterturn.actors.inference.recall.reading import MOST_WORDS, Reading, reading
 from afterturn.actors.inference.recall.text import WORD, has_question_mark, sentences
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Turn
@@ -14,17 +15,12 @@ from afterturn.schemas.lessons import Turn
 _WHOLE, _SENTENCE, _END = 280, 240, 130
 _READ_FROM_EACH_END = 20_000
 _MOST_SENTENCES = 4
-MOST_WORDS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     text: str
-    encoding: Encoding
-    # As written, each with the mean of its tokens' states in the middle layer and in the last.
-    words: list[str]
-    middle: Array
-    last: Array
+    reading: Reading
     # The words just before it: of the sentence before, or else of the last exchange.
     before: list[str]
     # Vectors of the user's last earlier message, and of the conversation's subject. Zero at its start.
@@ -34,6 +30,10 @@ class Part:
     whole: bool
     final: bool
     message_length: int
+
+    @property
+    def vector(self) -> Array:
+        return self.reading.encoding.vector
 
 
 def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator[None, None, list[Part]]:
@@ -47,17 +47,9 @@ def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator
     found = []
     for piece, before in pieces(text):
         yield None
-        [encoding] = encoder.read([piece])
-        spans = list(WORD.finditer(piece))[-MOST_WORDS:]
-        starts, ends = np.array(encoding.offsets).T
-        within = np.array([(starts < span.end()) & (ends > span.start()) for span in spans], np.float32)
-        within /= np.maximum(within.sum(axis=1, keepdims=True), 1)
         part = Part(
             text=piece,
-            encoding=encoding,
-            words=[span[0] for span in spans],
-            middle=within @ encoding.middle,
-            last=within @ encoding.last,
+            reading=reading(piece, *encoder.read([piece])),
             before=WORD.findall(before)[-MOST_WORDS:] or recent,
             previous=previous,
             subject=subject,

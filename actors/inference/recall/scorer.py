@@ -77,6 +77,7 @@ def odds(weights: Mapping[str, Any], seen: Evidence, xp: ModuleType = np) -> Any
         *_pooled(weights, "asked", seen.asked, meanings, [roles], xp),
         *_pooled(weights, "told", seen.told, meanings, [], xp),
         2 * kinds(weights, seen.messages, xp)[seen.parts],
+        xp.tanh(_linear(weights, "difference", seen.differences)),
         seen.overall,
     ]
     hidden = _linear(weights, "pair", xp.concatenate(pooled, 1)).clip(0)

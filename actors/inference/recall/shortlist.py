@@ -1,12 +1,14 @@
 """The few lessons that are worth scoring for one part of a message, however many there are."""
 
 from afterturn.actors.inference.recall.encoder import Encoder
-from afterturn.actors.inference.recall.evidence import Pair
 from afterturn.actors.inference.recall.index import Index
 from afterturn.actors.inference.recall.parts import Part
 from afterturn.actors.inference.recall.text import folded, words
+from afterturn.schemas.lessons import Cue
 
-_BY_MEANING, _BY_WORDS, _BY_CONTEXT = 10, 5, 4
+# How many are taken by meaning, by shared words, and by each with the context. The scorer reads each with
+# the encoder, whose cache holds all of a small adapter, and too little of a large one to be as generous.
+_WIDE, _NARROW, _LARGE = (10, 4, 3), (3, 2, 1), 500
 # Looks this many times as far where some lessons are other people's.
 _AMONG_SPEAKERS = 4
 _MAIN_FACTS = 12
@@ -17,38 +19,33 @@ _INTRODUCTION = [
 ]
 
 
-def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | None) -> list[Pair]:
+def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | None) -> list[tuple[Cue, str]]:
+    """Each lesson with the key that stands for it."""
     asked, before = set(words(part.text)), set(map(folded, part.before))
+    by_meaning, by_words, by_context = _NARROW if len(index) > _LARGE else _WIDE
     reach = _AMONG_SPEAKERS if speaker else 1
     searches = [
-        (index.nearest(part.encoding.vector, reach * _BY_MEANING), _BY_MEANING),
-        (index.sharing(asked, reach * _BY_WORDS), _BY_WORDS),
+        (index.nearest(part.vector, reach * by_meaning), by_meaning),
+        (index.sharing(asked, reach * by_words), by_words),
     ]
     if as_taught is not None:
         searches.append(([(as_taught, 1.0)], 1))
     if before:
-        searches.append((index.sharing(asked | before, reach * _BY_CONTEXT), _BY_CONTEXT))
+        searches.append((index.sharing(asked | before, reach * by_context), by_context))
     if part.subject.any():
-        searches.append(
-            (index.nearest(part.encoding.vector + part.subject, reach * _BY_CONTEXT), _BY_CONTEXT)
-        )
+        searches.append((index.nearest(part.vector + part.subject, reach * by_context), by_context))
 
     def is_open(lesson: int) -> bool:
         """A person's lessons are for that person, and for whoever names them."""
         owner = index[lesson].cue.speaker
         return owner in (None, speaker) or bool(set(words(owner or "")[:1]) & (asked | before))
 
-    keys = {}
+    chosen = {}
     for found, count in searches:
         for lesson in [lesson for lesson, _ in found if is_open(lesson)][:count]:
-            entry = index[lesson]
-            row = -1 if entry.cue.statement else int((entry.vectors @ part.encoding.vector).argmax())
-            keys[lesson] = (entry.cue, entry.cue.keys[row], entry.vectors[row])
-    best = max((float(vector @ part.encoding.vector) for _, _, vector in keys.values()), default=0.0)
-    return [
-        Pair(part, cue, key, vector, best, cue.speaker not in (None, speaker))
-        for cue, key, vector in keys.values()
-    ]
+            cue, vectors = index[lesson].cue, index[lesson].vectors
+            chosen[lesson] = (cue, cue.statement or cue.questions[int((vectors @ part.vector).argmax())])
+    return list(chosen.values())
 
 
 def main_facts(index: Index, encoder: Encoder, speaker: str | None) -> list[int]:

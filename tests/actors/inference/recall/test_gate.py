@@ -52,6 +52,7 @@ def ids(found):
         ("which town is my sister in", SISTER),
         ("How old is Pia?", AGE),
         ("Wo lebt meine Mutter?", MOTHER),
+        ("¿Dónde vive mi hermana?", SISTER),
         ("What is the river that runs through Ostrava Falls?", RIVER),
         ("The committee met at noon and talked about the roof. " * 30 + "What breed is my dog?", DOG),
     ],
