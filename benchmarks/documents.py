@@ -10,14 +10,15 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from argparse import Namespace
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
-from common import LARGER, Report, launched, parser
+from common import LARGER, Report, launched, parser, seconds
 
 from afterturn.pipeline import Adapter, Pipeline
 from afterturn.pipeline.readers import read
@@ -25,10 +26,10 @@ from afterturn.pipeline.readers import read
 SETS = {"heldout": "heldout_documents.json", "dev": "documents_dev.json"}
 PARTS = {"pending": None, "learned": None}
 
-Asked = list[tuple[Adapter, dict[str, Any]]]
+Question = dict[str, Any]
 
 
-def holds(text: str, question: dict[str, Any]) -> bool:
+def holds(text: str, question: Question) -> bool:
     """`expect` has the spellings of each value."""
 
     def has(value: str) -> bool:
@@ -38,24 +39,24 @@ def holds(text: str, question: dict[str, Any]) -> bool:
     return all(any(map(has, spellings)) for spellings in question["expect"])
 
 
-def measure(report: Report, name: str, asked: Asked, target: str = "", **options: Any) -> None:
-    def ask(each: tuple[Adapter, dict[str, Any]]) -> Any:
-        return each[0].chat(each[1]["ask"], learn=False, max_tokens=160, **options)
-
+def judged(report: Report, adapter: Adapter, questions: list[Question], **options: Any) -> Counter[str]:
     with ThreadPoolExecutor(8) as pool:
-        replies = list(pool.map(ask, asked))
-    right = recalled = 0
-    for (adapter, question), reply in zip(asked, replies, strict=True):
-        used = {each["lesson"] for each in reply.recalled}
-        texts = [each.statement or each.answer or "" for each in adapter.lessons() if each.id in used]
-        found = holds("\n".join(texts), question)
-        recalled += found
-        if holds(reply.text, question) and reply.finish_reason == "stop":
-            right += 1
-        else:
-            report.miss(f"{question['ask']!r} -> {reply.text[:200]!r} ({reply.recalled}; held it: {found})")
-    report.count(f"{name}: a recalled lesson held the answer", recalled, len(asked))
-    report.count(f"{name}: right", right, len(asked), target)
+        replies = list(
+            pool.map(
+                lambda each: adapter.chat(each["ask"], learn=False, max_tokens=160, **options), questions
+            )
+        )
+    texts, counts = (
+        {each.id: each.statement or each.answer or "" for each in adapter.lessons()},
+        Counter[str](),
+    )
+    for question, reply in zip(questions, replies, strict=True):
+        recalled = holds("\n".join(texts[each["lesson"]] for each in reply.recalled), question)
+        right = holds(reply.text, question) and reply.finish_reason == "stop"
+        counts.update(asked=1, recalled=recalled, right=right)
+        if not right:
+            report.miss(f"{question['ask']!r} -> {reply.text[:200]!r} (recalled: {recalled})")
+    return counts
 
 
 def teach(pipeline: Pipeline, adapter: Adapter, path: Path) -> None:
@@ -72,26 +73,34 @@ def teach(pipeline: Pipeline, adapter: Adapter, path: Path) -> None:
 
 def main(args: Namespace) -> None:
     documents = orjson.loads((Path(__file__).parent / "data" / SETS[args.set]).read_bytes())["documents"]
-    report, asked, paths = Report(args), Asked(), {}
+    report, totals = Report(args), defaultdict[str, Counter[str]](Counter)
+
+    def measure(name: str, adapter: Adapter, questions: list[Question], **options: Any) -> None:
+        counts = judged(report, adapter, questions, **options)
+        totals[name].update(counts)
+        report.count(f"{adapter.name}, {name}: right", counts["right"], counts["asked"])
+
     with tempfile.TemporaryDirectory() as folder, launched(args) as pipeline:
         for number in args.documents or range(len(documents)):
             adapter, document = pipeline.adapter(f"{args.set}{number}"), documents[number]
             (path := Path(folder, document["name"])).write_text(document["text"], "utf-8")
-            paths[adapter] = path
-            asked += [(adapter, question) for question in document["questions"]]
-        if "pending" in args.only:
-            for adapter, path in paths.items():
+            if "pending" in args.only:
                 adapter.teach_many(row.lesson for row in read(path).rows)
-            measure(report, "pending", asked)
-        if "learned" in args.only:
-            start = time.perf_counter()
-            for adapter, path in paths.items():
-                teach(pipeline, adapter, path)
-            report.add("seconds until learned", time.perf_counter() - start)
-            lessons = [lesson for adapter in paths for lesson in adapter.lessons()]
-            report.count("lessons learned", sum(each.status == "learned" for each in lessons), len(lessons))
-            measure(report, "learned", asked, ">= 80%")
-            measure(report, "learned, notes = false", asked, notes=False)
+                measure("pending", adapter, document["questions"])
+            if "learned" not in args.only:
+                adapter.delete()  # or its learning would slow the next document's replies
+                continue
+            report.add(
+                f"{adapter.name}: seconds until learned", seconds(partial(teach, pipeline, adapter, path))
+            )
+            report.count(f"{adapter.name}: learned", len(adapter.lessons("learned")), len(adapter.lessons()))
+            measure("learned", adapter, document["questions"])
+            measure("learned, notes = false", adapter, document["questions"], notes=False)
+    for name, counts in totals.items():
+        report.count(f"{name}: a recalled lesson held the answer", counts["recalled"], counts["asked"])
+        report.count(
+            f"{name}: right", counts["right"], counts["asked"], ">= 80%" if name == "learned" else ""
+        )
     report.finish()
 
 
