@@ -1,5 +1,6 @@
 """Checks that what the model wrote says no more and no less than the user did."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -15,28 +16,38 @@ from afterturn.pipeline.text.words import (
 )
 from afterturn.schemas.messages.listening import Clash
 
-# The share of the message's telling words that its rewrite must keep.
-_KEPT = 0.5
+# The share of the message's telling words that a tidy version must keep, and one with its pronoun replaced.
+_KEPT_TIDY, _KEPT_RESOLVED = 0.35, 0.7
 
 
-def tidied(written: str, said: str, earlier: str) -> list[str]:
+def tidied(written: str, said: str) -> list[str]:
     """The model's lines, in the user's spelling, or none if they cannot be trusted."""
-    own = _telling(said)
-    lines = [_respelled(line.strip(), f"{said} {earlier}") for line in written.splitlines() if line.strip()]
-    # It likes to repeat the earlier fact.
-    lines = [line for line in dict.fromkeys(lines) if set(_telling(line)) & set(own) - set(keys(earlier))]
-    whole = " ".join(lines)
-    kept = [word for word in own if _among(word, keys(whole))]
+    lines: list[str] = []
+    for line in dict.fromkeys(filter(None, map(str.strip, written.splitlines()))):
+        line = as_sentence(_respelled(line, said))
+        if not (_copied(line, said) and _in_order(line, said) and _denies_alike(line, said)):
+            return []
+        if lines and starts_with_pronoun(line):
+            lines[-1] += f" {line}"
+        else:
+            lines.append(line)
+    return lines if _keeps(" ".join(lines), said, _KEPT_TIDY) else []
+
+
+def resolved(written: str, said: str, earlier: str) -> str | None:
+    line = as_sentence(_respelled(written.strip(), f"{said} {earlier}"))
     trusted = (
-        all(
-            _copied(line, f"{said} {earlier}") and not PRONOUNS.intersection(keys(line)[:1]) for line in lines
-        )
-        and set(names_and_figures(said)) <= set(words(whole))
-        and all(_in_order(line, said) for line in lines)
-        and len(kept) >= _KEPT * len(own)
-        and _denies(whole) == _denies(said)
+        _copied(line, f"{said} {earlier}")
+        and _keeps(line, said, _KEPT_RESOLVED)
+        and _denies(line) == _denies(said)
+        and set(_telling(line)) - set(keys(said))
+        and not starts_with_pronoun(line)
     )
-    return list(map(as_sentence, lines)) if trusted else []
+    return line if trusted else None
+
+
+def starts_with_pronoun(text: str) -> bool:
+    return not PRONOUNS.isdisjoint(keys(text)[:1])
 
 
 def corrected(written: str, said: str, old: str, clash: Clash | None) -> str | None:
@@ -108,6 +119,18 @@ def _copied(line: str, source: str) -> bool:
         # An address or a product's name holds marks too.
         and all(each.strip(".,;:!?\"'()") in source for each in re.findall(r"\S*\w[@/_.+&#-]\w\S*", line))
     )
+
+
+def _keeps(written: str, said: str, share: float) -> bool:
+    own, known = _telling(said), keys(written)
+    kept = sum(_among(word, known) for word in own)
+    return bool(known) and kept >= share * len(own) and set(names_and_figures(said)) <= set(words(written))
+
+
+def _denies_alike(line: str, said: str) -> bool:
+    """A line that has the word after a "not" must have the "not", and no line may bring its own."""
+    denied = {after for word, after in itertools.pairwise(_telling(said)) if word in NEGATIONS}
+    return _denies(said) if _denies(line) else not any(_among(word, keys(line)) for word in denied)
 
 
 def _in_order(line: str, said: str) -> bool:

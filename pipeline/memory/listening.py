@@ -124,6 +124,9 @@ class Listener:
         after_a_task = bool(own) and not own[-1].has(*FACTS, "question")
         for text, kind in message.sentences:
             recent = context[-_CONTEXT_SENTENCES:]
+            if kind in ("dependent", "correction") and (withheld := await self._leaks(text, recent, message, own)):
+                hearing.withheld = hearing.withheld or withheld
+                continue
             if kind == "forget":
                 hearing.forget += await self._to_forget(adapter, text, recent, message.speaker)
             elif kind == "remark" or (kind == "correction" and after_a_task and len(keys(text)) <= FRAGMENT):
@@ -132,6 +135,12 @@ class Listener:
                 hearing.drafts.append(await asyncio.to_thread(_draft, text, kind, recent, message))
             if kind in (*FACTS, "question") or (kind == "other" and not context and text != PASTED.strip()):
                 context.append(text)
+
+    async def _leaks(self, text: str, context: list[str], message: _Message, before: list[_Message]) -> Withheld | None:
+        """ "It's Tulip-4471" is a secret only for what came before it."""
+        if withheld := message.withheld or (before[-1].withheld if before else None):
+            return withheld
+        return "secret" if context and await self._rivals.sort([f"{context[-1]} {text}"]) == [["secret"]] else None
 
     async def _to_forget(
         self, adapter: str, text: str, context: list[str], speaker: str | None

@@ -11,10 +11,10 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory import faithful
 from afterturn.pipeline.memory.rewriting import LONGEST, Rewriter
 from afterturn.pipeline.memory.rivals import Rival, Rivals
-from afterturn.pipeline.text.words import PRONOUNS, as_sentence, keys, question_topic
+from afterturn.pipeline.text.words import GLUE, PRONOUNS, as_sentence, keys, names_and_figures, question_topic
 from afterturn.pipeline.training.coach.transaction import Overruled
 from afterturn.schemas.lessons import Draft, Lesson
-from afterturn.schemas.messages.listening import Pair, SentenceKind
+from afterturn.schemas.messages.listening import FACTS, Pair, SentenceKind
 from afterturn.schemas.messages.storage import Changed, ListLessons, Refine
 from afterturn.schemas.recall import note_of
 
@@ -81,10 +81,13 @@ class Refiner:
         self, heard: Draft, kind: SentenceKind, near: Candidates, asked: bool
     ) -> list[Draft]:
         said, context = heard.statement or "", heard.context
-        if heard.source == "teach":  # nothing that is taught on purpose is dropped or shortened
-            resolved = await self._rewriter.tidy(said, context[-1]) if kind == "dependent" and context else []
-            whole = set(keys(said)) - PRONOUNS - {"and", "s"} <= set(keys(" ".join(resolved)))
-            return [_changed(heard, statement=each) for each in (resolved if resolved and whole else [said])]
+        # Nothing is dropped or shortened that was taught on purpose, or that format 1 had already worded.
+        if heard.source == "teach" or heard.said is None:
+            resolved = (
+                await self._rewriter.resolve(said, context[-1]) if kind == "dependent" and context else None
+            )
+            whole = resolved and set(keys(said)) - PRONOUNS - GLUE <= set(keys(resolved))
+            return [_changed(heard, statement=resolved if whole else said)]
         if heard.kind == "preference":
             return [_changed(heard)]
         if kind != "fact" and (target := _target(said, kind, await self._rivals.of(said, near))):
@@ -96,13 +99,24 @@ class Refiner:
             return [_changed(heard, statement=None, **answer)]
         if kind == "correction" and len(keys(said)) <= FRAGMENT:
             return []
-        leans = kind == "dependent" or bool(PRONOUNS.intersection(keys(said)[:1]))
-        earlier = _earlier(context, near) if leans else ""
-        if kind == "dependent" and not earlier and PRONOUNS.intersection(keys(said)[:1]):
+        pronoun = faithful.starts_with_pronoun(said)
+        if (kind == "dependent" or pronoun) and (earlier := _earlier(context, near)):
+            statement = await self._rewriter.resolve(said, earlier)
+            return [_changed(heard, statement=statement or f"{as_sentence(earlier)} {as_sentence(said)}")]
+        if kind == "dependent" and pronoun:  # nobody knows who is meant
             return []
-        statements = await self._rewriter.tidy(said, earlier) if kind != "fact" or earlier else []
-        alone = f"{earlier} {said}" if earlier and not any(adjacent for _, adjacent in near) else said
-        return [_changed(heard, statement=each) for each in statements or [as_sentence(alone)]]
+        statements = await self._facts_of(said) if kind != "fact" else []
+        return [_changed(heard, statement=each) for each in statements or [as_sentence(said)]]
+
+    async def _facts_of(self, said: str) -> list[str]:
+        """The model copies small talk as readily as facts, so its lines go to the classifier too."""
+        lines = await self._rewriter.tidy(said)
+        kinds = await self._rivals.sort(*([line] for line in lines))
+        return [
+            line
+            for line, [kind] in zip(lines, kinds, strict=True)
+            if kind in FACTS or names_and_figures(line)
+        ]
 
     async def _corrected(self, heard: Draft, target: Rival) -> Draft:
         said, old = heard.statement or "", target.lesson

@@ -33,11 +33,16 @@ class Rewriter:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    async def tidy(self, said: str, earlier: str) -> list[str]:
+    async def tidy(self, said: str) -> list[str]:
         """A sentence for each fact, or none."""
-        text = f"Earlier: {earlier}\n" * bool(earlier) + f"Message: {said}"
-        [written] = await self._write([prompt_of(PROMPTS["tidy"], text)], _room(said + earlier))
-        return faithful.tidied(written, said, earlier)
+        [written] = await self._write([prompt_of(PROMPTS["tidy"], said)], _room(said))
+        return faithful.tidied(written, said)
+
+    async def resolve(self, said: str, earlier: str) -> str | None:
+        """With its pronoun replaced."""
+        prompt = prompt_of(PROMPTS["resolve"], f"1: {earlier}\n2: {said}")
+        [written] = await self._write([prompt], _room(said) + 8, stop="\n")
+        return faithful.resolved(written, said, earlier)
 
     async def correct(self, said: str, old: str, clash: Clash | None) -> str | None:
         """With no clash, `old` is a question that was answered wrongly."""

@@ -33,7 +33,11 @@ def names_and_figures(text: str) -> list[str]:
 
 def as_sentence(text: str) -> str:
     first = text.split()[0] if text.strip() else ""
-    text = text[0].upper() + text[1:] if first.replace("'", "").isalpha() and first.islower() else text
+    text = (
+        text[0].upper() + text[1:]
+        if first.replace("'", "").rstrip(",").isalpha() and first.islower()
+        else text
+    )
     return text + "." * (text[-1:].isalnum() and text[-1:] < "\u3000")
 
 

@@ -13,11 +13,17 @@ def clash(said, comes, old, goes):
     return Clash(score=1, new=(new, new + len(comes)), old=(gone, gone + len(goes)))
 
 
-def test_a_true_rewrite_is_kept_in_the_users_spelling_without_the_earlier_fact():
-    written = "My sister is Ingrid.\nMy sister Ingrid lives in Bergen."
-    kept = faithful.tidied(written, "she lives in bergen", "My sister is Ingrid.")
-    assert kept == ["My sister Ingrid lives in bergen."]
-    assert len(faithful.tidied("I have two kids.\nEmil is 7.\nSofie is 4.", KIDS, "")) == 3
+def test_a_true_rewrite_is_kept_in_the_users_spelling():
+    kept = faithful.resolved(
+        "My sister Ingrid lives in Bergen.", "she lives in bergen", "My sister is Ingrid."
+    )
+    assert kept == "My sister Ingrid lives in bergen."
+    assert len(faithful.tidied("I have two kids.\nEmil is 7.\nSofie is 4.", KIDS)) == 3
+
+
+def test_a_line_that_starts_with_a_pronoun_stays_with_the_one_before():
+    lines = faithful.tidied("My boss is Tom.\nHe rides a Vespa.", "my boss is Tom, he rides a Vespa")
+    assert lines == ["My boss is Tom. He rides a Vespa."]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +41,7 @@ def test_a_true_rewrite_is_kept_in_the_users_spelling_without_the_earlier_fact()
     ],
 )
 def test_a_rewrite_that_alters_adds_or_loses_something_is_refused(said, written):
-    assert faithful.tidied(written, said, "") == []
+    assert faithful.tidied(written, said) == []
 
 
 def test_a_correction_must_hold_the_new_value_and_not_the_old():
