@@ -124,7 +124,9 @@ class Listener:
         after_a_task = bool(own) and not own[-1].has(*FACTS, "question")
         for text, kind in message.sentences:
             recent = context[-_CONTEXT_SENTENCES:]
-            if kind in ("dependent", "correction") and (withheld := await self._leaks(text, recent, message, own)):
+            if kind in ("dependent", "correction") and (
+                withheld := await self._leaks(text, recent, message, own)
+            ):
                 hearing.withheld = hearing.withheld or withheld
                 continue
             if kind == "forget":
@@ -136,11 +138,17 @@ class Listener:
             if kind in (*FACTS, "question") or (kind == "other" and not context and text != PASTED.strip()):
                 context.append(text)
 
-    async def _leaks(self, text: str, context: list[str], message: _Message, before: list[_Message]) -> Withheld | None:
+    async def _leaks(
+        self, text: str, context: list[str], message: _Message, before: list[_Message]
+    ) -> Withheld | None:
         """ "It's Tulip-4471" is a secret only for what came before it."""
         if withheld := message.withheld or (before[-1].withheld if before else None):
             return withheld
-        return "secret" if context and await self._rivals.sort([f"{context[-1]} {text}"]) == [["secret"]] else None
+        return (
+            "secret"
+            if context and await self._rivals.sort([f"{context[-1]} {text}"]) == [["secret"]]
+            else None
+        )
 
     async def _to_forget(
         self, adapter: str, text: str, context: list[str], speaker: str | None

@@ -11,7 +11,15 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory import faithful
 from afterturn.pipeline.memory.rewriting import LONGEST, Rewriter
 from afterturn.pipeline.memory.rivals import Rival, Rivals
-from afterturn.pipeline.text.words import GLUE, PRONOUNS, as_sentence, keys, names_and_figures, question_topic
+from afterturn.pipeline.text.words import (
+    GLUE,
+    PRONOUNS,
+    as_sentence,
+    keys,
+    names_and_figures,
+    question_topic,
+    words,
+)
 from afterturn.pipeline.training.coach.transaction import Overruled
 from afterturn.schemas.lessons import Draft, Lesson
 from afterturn.schemas.messages.listening import FACTS, Pair, SentenceKind
@@ -90,8 +98,9 @@ class Refiner:
             return [_changed(heard, statement=resolved if whole else said)]
         if heard.kind == "preference":
             return [_changed(heard)]
-        if kind != "fact" and (target := _target(said, kind, await self._rivals.of(said, near))):
-            return [await self._corrected(heard, target)]
+        target = _target(said, kind, await self._rivals.of(said, near))
+        if target and (corrected := await self._corrected(heard, target)):
+            return [corrected]
         if kind == "correction" and asked:
             if statement := await self._rewriter.correct(said, context[-1], None):
                 return [_changed(heard, statement=statement, questions=context[-1:])]
@@ -118,19 +127,17 @@ class Refiner:
             if kind in FACTS or names_and_figures(line)
         ]
 
-    async def _corrected(self, heard: Draft, target: Rival) -> Draft:
+    async def _corrected(self, heard: Draft, target: Rival) -> Draft | None:
+        """Where the clash is doubtful, only a rewrite that passes its checks shows that there is one."""
         said, old = heard.statement or "", target.lesson
+        certain = target.clash.score >= _POSSIBLE or len(keys(said)) <= FRAGMENT
         if old.statement is None:
-            value = faithful.values(said, target.text, target.clash)[0]
-            return _changed(
-                heard,
-                statement=None,
-                question=old.question,
-                answer=value or said,
-                topic=old.topic,
-                corrects=old.id,
-            )
+            answer = faithful.values(said, target.text, target.clash)[0] or said
+            asked = {"question": old.question, "answer": answer, "topic": old.topic, "corrects": old.id}
+            return _changed(heard, statement=None, **asked) if certain else None
         statement = await self._rewriter.correct(said, target.text, target.clash)
+        if statement is None and not certain:
+            return None
         statement = statement or faithful.substituted(said, target.text, target.clash) or said
         return _changed(
             heard, form="correction", statement=statement, corrects=old.id, questions=old.questions[:1]
@@ -198,9 +205,11 @@ def _target(said: str, kind: SentenceKind, rivals: list[Rival]) -> Rival | None:
         goes = faithful.values(said, rival.text, rival.clash)[1]
         mentions = bool(goes) and set(keys(goes)) <= set(keys(said))
         if kind == "correction":
-            needed = _POSSIBLE if rival.adjacent else _LIKELY
-        elif kind == "dependent" or mentions:
+            needed = 0.0 if rival.adjacent else _LIKELY
+        elif kind == "dependent" or (mentions and kind != "fact"):
             needed = _LIKELY if rival.adjacent else _SURE
+        elif kind == "fact" and len(set(names_and_figures(rival.text)) - {*words(said), *words(goes)}) > 1:
+            needed = _SURE  # the old lesson holds other facts too, which replacing it would lose
         else:
             continue
         if rival.clash.score >= needed:
