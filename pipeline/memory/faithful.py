@@ -78,6 +78,27 @@ def substituted(said: str, old: str, clash: Clash) -> str | None:
     return old[:start] + comes + old[end:]
 
 
+def located(clash: Clash, said: str, old: str) -> Clash:
+    """ "I said 7 but he's 8" names the number that goes, which is surer than the network's guess."""
+    comes, known = values(said, old, clash)[0], set(words(said))
+    named = [each for each in WORD.finditer(old) if each[0].isdigit() and each[0] in known - {comes}]
+    # "Room 4 holds 30" after "Room 4 holds 20" only repeats its 4, between the same two words.
+    if comes.isdigit() and len(named) == 1:
+        start, end = named[0].span()
+        if " ".join([*keys(old[:start])[-1:], named[0][0], *keys(old[end:])[:1]]) not in " ".join(keys(said)):
+            return clash.model_copy(update={"old": (start, end)})
+    return clash
+
+
+def differ_elsewhere(said: str, old: str, clash: Clash) -> bool:
+    """Besides its value each has a name or figure that the other lacks, so they speak of different things."""
+    comes, goes = values(said, old, clash)
+    return all(
+        set(names_and_figures(one)) - {*words(value), *words(other)}
+        for one, value, other in ((said, comes, old), (old, goes, said))
+    )
+
+
 def values(said: str, old: str, clash: Clash) -> tuple[str, str]:
     comes, goes = (
         text[slice(*_whole_words(text, span))] if span else ""

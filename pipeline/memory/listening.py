@@ -27,6 +27,7 @@ Withheld = Literal["secret", "private"]
 _CHARACTERS, _SENTENCES, _LONGEST_SENTENCE = 20_000, 64, 600
 _NEW_MESSAGES, _EARLIER_MESSAGES, _CONTEXT_SENTENCES = 8, 2, 4
 _FORGET = 0.5
+_LEANING = ("dependent", "correction")
 
 
 @dataclass
@@ -119,14 +120,14 @@ class Listener:
             for each in own
             if each.withheld != "private"
             for text, kind in each.sentences
-            if kind in FACTS or (kind == "question" and each is own[-1])
+            if (kind in FACTS or (kind == "question" and each is own[-1]))
+            and not (each.withheld and kind in _LEANING)
         ]
         after_a_task = bool(own) and not own[-1].has(*FACTS, "question")
+        withheld = message.withheld or (own[-1].withheld if own else None)
         for text, kind in message.sentences:
             recent = context[-_CONTEXT_SENTENCES:]
-            if kind in ("dependent", "correction") and (
-                withheld := await self._leaks(text, recent, message, own)
-            ):
+            if kind in _LEANING and withheld:  # it says more of what was not to be kept
                 hearing.withheld = hearing.withheld or withheld
                 continue
             if kind == "forget":
@@ -137,18 +138,6 @@ class Listener:
                 hearing.drafts.append(await asyncio.to_thread(_draft, text, kind, recent, message))
             if kind in (*FACTS, "question") or (kind == "other" and not context and text != PASTED.strip()):
                 context.append(text)
-
-    async def _leaks(
-        self, text: str, context: list[str], message: _Message, before: list[_Message]
-    ) -> Withheld | None:
-        """ "It's Tulip-4471" is a secret only for what came before it."""
-        if withheld := message.withheld or (before[-1].withheld if before else None):
-            return withheld
-        return (
-            "secret"
-            if context and await self._rivals.sort([f"{context[-1]} {text}"]) == [["secret"]]
-            else None
-        )
 
     async def _to_forget(
         self, adapter: str, text: str, context: list[str], speaker: str | None
@@ -176,6 +165,10 @@ class Listener:
         speaker, sent, text = await self._open(turn)
         sentences, secrets, any_secret = await asyncio.to_thread(_split, text)
         [kinds] = await self._rivals.sort(sentences)
+        # "It's Tulip-4471" is a secret only for what came before it.
+        for index in (index for index, kind in enumerate(kinds) if index and kind in _LEANING):
+            joined = " ".join(map(str.strip, sentences[index - 1 : index + 1]))
+            secrets[index] |= await self._rivals.sort([joined]) == [["secret"]]
         kinds = [
             "secret" if secret else "other" if len(each) > _LONGEST_SENTENCE else kind
             for each, kind, secret in zip(sentences, kinds, secrets, strict=True)

@@ -153,7 +153,13 @@ class Refiner:
         # What is told in one breath is all meant.
         batch = heard.batch if isinstance(heard, Lesson) else None
         rivals = await self._rivals.of(text, [(each, False) for each, _ in near if each.batch != batch])
-        gone = {each.lesson.id for each in rivals if each.clash.score >= _SURE} | {each.id for each in twins}
+        # Two preferences that clash would both be in every prompt.
+        needed = _LIKELY if draft.kind == "preference" else _SURE
+        gone = {each.id for each in twins} | {
+            each.lesson.id
+            for each in rivals
+            if each.clash.score >= needed and not faithful.differ_elsewhere(text, each.text, each.clash)
+        }
         return draft.model_copy(update={"replaces": sorted(gone)})
 
     async def _yield_to_newer(self, lesson: Lesson, near: Candidates) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
+from afterturn.pipeline.memory.faithful import located
 from afterturn.pipeline.memory.rewriting import LONGEST
 from afterturn.schemas.lessons import Lesson, LessonKind, LessonStatus, Turn
 from afterturn.schemas.messages.listening import Clash, Compare, Compared, Pair, SentenceKind, Sort, Sorted
@@ -78,7 +79,9 @@ class Rivals:
         clashes = await self.compare(
             [Pair(new=text, old=old, adjacent=adjacent) for _, old, adjacent in short]
         )
-        rivals = [Rival(*each, clash) for each, clash in zip(short, clashes, strict=True)]
+        rivals = [
+            Rival(*each, located(clash, text, each[1])) for each, clash in zip(short, clashes, strict=True)
+        ]
         return sorted(rivals, key=lambda each: (-round(each.clash.score, 2), -each.lesson.id))
 
     async def _route(self, adapter: str, text: str, neighbours: int) -> Routed:

@@ -60,3 +60,21 @@ def test_a_correction_must_hold_the_new_value_and_not_the_old():
 def test_a_value_is_substituted_whole_though_only_a_piece_of_it_was_found():
     old, said = "My call is at 11:30 with Ana.", "no, 13:15"
     assert faithful.substituted(said, old, clash(said, "15", old, "11")) == "My call is at 13:15 with Ana."
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "guess", "outcome"),
+    [
+        ("Emil is 7 and Sofie is 4.", "I said 7 but he is 8", "4", "Emil is 8 and Sofie is 4."),
+        ("Room 4 holds 20.", "no, room 4 holds 8", "20", "Room 4 holds 8."),
+    ],
+)
+def test_a_number_that_the_correction_calls_wrong_is_the_one_that_goes(old, said, guess, outcome):
+    found = faithful.located(clash(said, "8", old, guess), said, old)
+    assert faithful.substituted(said, old, found) == outcome
+
+
+def test_sentences_with_other_names_beside_their_values_are_about_different_things():
+    old = "My sister Ana lives in Porto."
+    for said, differs in (("My sister Eva lives in Braga.", True), ("My sister lives in Braga.", False)):
+        assert faithful.differ_elsewhere(said, old, clash(said, "Braga", old, "Porto")) == differs
