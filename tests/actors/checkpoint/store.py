@@ -18,8 +18,11 @@ class Store:
         self.adapter = adapter
         self.service = CheckpointService(briefing(folder, **options))
 
-    def reopen(self, **options):
+    def close(self):
         self.service.home.database.close()
+
+    def reopen(self, **options):
+        self.close()
         self.__init__(self.folder, **options)
 
     def ask(self, kind, /, **fields):

@@ -91,6 +91,6 @@ def test_vectors_of_a_new_encoder_are_kept(home):
     [old] = store.gate().cards
     card = old.card.model_copy(update={"encoder": "new", "vectors": old.card.vectors[:, :8]})
     store.ask(StoreVectors, stored=StoredCard(ids=old.ids, card=card))
-    store.service.home.database.close()
+    store.close()
     [new] = opened(home).gate().cards
     assert (new.card.encoder, new.card.vectors.tolist()) == ("new", card.vectors.tolist())
