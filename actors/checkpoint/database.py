@@ -1,5 +1,6 @@
 """The home's SQLite file, and the model and format that it was made for."""
 
+import errno
 import fcntl
 import os
 import sqlite3
@@ -125,4 +126,6 @@ class Database:
             with suppress(OSError):
                 (self._home / _RESERVE).unlink()
             reason = getattr(error, "strerror", None) or error
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                reason = os.strerror(errno.ENOSPC)
             raise StorageError(f"cannot write to the home {self._home}: {reason}") from error

@@ -28,7 +28,8 @@ def test_a_format_1_home_opens_whole(launch, tmp_path):
     }
     assert {question: default.chat(question).text for question in answers} == answers
     with closing(sqlite3.connect(tmp_path / "home/afterturn.db")) as sql:  # no later launch embeds them again
-        served = "SELECT DISTINCT encoder FROM cues, members WHERE members.cue = id AND died IS NULL"
+        served = "SELECT DISTINCT encoder FROM cues, members"
+        served += " WHERE members.cue = id AND adapter = 1 AND died IS NULL"
         assert sql.execute(served).fetchall() == [(pipeline.status()["config"]["encoder"],)]
     default.rollback(1)
     assert default.chat("Who is on call?").text == "Storage"
