@@ -29,7 +29,8 @@ def converse(adapter: Adapter, said: Sequence[str]) -> None:
         adapter.wait()
 
 
-def holds(reply: str, values: Sequence[str]) -> bool:
+def holds(reply: str, values: str | Sequence[str]) -> bool:
+    values = [values] if isinstance(values, str) else values
     return any(value.casefold() in reply.casefold() for value in values)
 
 
@@ -40,7 +41,8 @@ def asked_anew(adapter: Adapter, cases: list[dict[str, Any]], name: str, target:
     right = from_weights = 0
     for case in cases:
         reply = adapter.chat(case["ask"], learn=False, max_tokens=48)
-        if holds(reply.text, case["expect"]) and not holds(reply.text, case.get("avoid", [])):
+        wanted = [holds(reply.text, spellings) for spellings in case["expect"]]
+        if all(wanted) and not any(holds(reply.text, each) for each in case.get("avoid", [])):
             right += 1
             from_weights += all(each["from"] == "weights" for each in reply.recalled)
         else:

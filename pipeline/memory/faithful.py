@@ -108,8 +108,11 @@ def values(said: str, old: str, clash: Clash) -> tuple[str, str]:
 
 
 def asks_about(question: str, statement: str) -> bool:
+    """A question with no word of the statement would lead recall to it for something else."""
+    known = keys(statement)
     return (
-        question.endswith(("?", "\uff1f"))
+        any(_among(word, known) for word in keys(question) if len(word) > 3 or not word.isascii())
+        and question.endswith(("?", "\uff1f"))
         and len(words(question)) > 1
         and {each.casefold() for each in names_and_figures(question) if not each.istitle()}
         <= set(keys(statement))

@@ -5,6 +5,7 @@ import re
 import sentencex
 
 from afterturn.pipeline.text.languages import language_of
+from afterturn.pipeline.text.words import TABLES
 
 # Stands for what was taken out, so that the classifier knows that there was something.
 PASTED = "```\n"
@@ -18,6 +19,7 @@ _ROLE = r"""(?:^|>|\\n)[ \t#*|\[<]{0,6}(?:%s)[*|\]]{0,3}[:>]|"role":\s*"(?:%s)\"
 _USER = re.compile(_ROLE % (("user|human",) * 2), re.IGNORECASE | re.MULTILINE)
 _ASSISTANT = re.compile(_ROLE % (("assistant|ai|bot|model",) * 2), re.IGNORECASE | re.MULTILINE)
 _ORDINAL = re.compile(r"\b\d\d?\. \w")
+_TITLE = re.compile(rf"\b(?:{'|'.join(TABLES['titles'].split())})\. $")
 _BULLET = re.compile(r"^[-*•]\s+")
 
 
@@ -29,7 +31,8 @@ def split_sentences(text: str) -> list[str]:
         language, pieces = language_of(line) if _ORDINAL.search(line) else "en", [""]
         for piece in sentencex.segment(language, line):
             # A stop with no space after it is inside an address, a key or a version.
-            if not pieces[-1] or (pieces[-1][-1].isascii() and not pieces[-1][-1].isspace()):
+            end = pieces[-1][-8:]
+            if not end or (end[-1].isascii() and not end[-1].isspace()) or _TITLE.search(end):
                 pieces[-1] += piece
             else:
                 pieces.append(piece)

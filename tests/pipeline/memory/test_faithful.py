@@ -78,3 +78,8 @@ def test_sentences_with_other_names_beside_their_values_are_about_different_thin
     old = "My sister Ana lives in Porto."
     for said, differs in (("My sister Eva lives in Braga.", True), ("My sister lives in Braga.", False)):
         assert faithful.differ_elsewhere(said, old, clash(said, "Braga", old, "Porto")) == differs
+
+
+def test_a_question_about_something_else_is_not_kept():
+    assert faithful.asks_about("Where do I live?", "I live in Leeds.")
+    assert not faithful.asks_about("What car do I drive?", "I live in Leeds.")

@@ -48,6 +48,7 @@ def test_an_envelope_gives_its_label_and_time(message, label, day):
 
 def test_sentences_are_not_cut_inside_a_name_a_date_or_a_key():
     assert split_sentences("Dr. Rao uses sk.Abc9. He is 40.") == ["Dr. Rao uses sk.Abc9.", "He is 40."]
+    assert len(split_sentences("My tutor is Ms. Oduya.")) == 1
     assert len(split_sentences("Ich habe am 3. März Geburtstag.")) == 1
 
 
