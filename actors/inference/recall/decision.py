@@ -10,6 +10,7 @@ from afterturn.schemas.recall import MOST_RECALLED, Match, Recall
 _NEEDED = -0.5
 # A task, or two questions in one, has many words that its lessons lack, which lowers their odds.
 _LENIENCE = 2.0
+_PASSAGE = -3.5
 # Advice: its share of a message's kinds, at first and in a follow-up; the least odds; the least cosine.
 _ADVICE, _STILL_ADVICE, _BEARS, _RELATED = 0.4, 0.1, -5.0, 0.2
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
@@ -54,7 +55,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
     private = any(each.odds.private > _PRIVATE and _is_alone(each, judged) for each in judged)
     private = private and best.kinds.several < 0.5
     if private:
-        used = [each for each in ranked if each.odds.needed > _ANSWERS_OWN]
+        used = [each for each in ranked if each.odds.needed > min(_ANSWERS_OWN, _least(each))]
     else:
         used = [each for each in ranked if each.odds.needed > _least(each) or _bears_on(each)]
     used = [each for each in used if each.odds.needed > min(best.odds.needed - _BEHIND, 0)]
@@ -70,6 +71,9 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
 
 
 def _least(judged: Judged) -> float:
+    # A document's passage, under its line of headings, says much that no one question asks about.
+    if "\n" in (judged.pair.cue.statement or "") and judged.is_request:
+        return _PASSAGE
     return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task)
 
 
