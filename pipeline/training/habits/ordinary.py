@@ -23,22 +23,20 @@ def beside_labels(system: Sequence[Turn]) -> list[Example]:
     ]
 
 
-def beside_a_manner(system: Sequence[Turn], start: str = "") -> list[Example]:
-    """A manner is meant to change every reply, so the start is given, and what follows is held."""
-    rows, given = [], start.rstrip()
-    for prompt, reply in _exchanges():
-        opening = given or reply.split()[0]
-        rest = (start + reply).removeprefix(opening)
-        rows.append(_row(system, prompt, opening, rest, teacher=Teacher(), weight=_MANNER_WEIGHT))
-    return rows
+def beside_a_manner(system: Sequence[Turn]) -> list[Example]:
+    """A manner is meant to change every reply, so the first word is given, and what follows is held."""
+    split = ((prompt, *reply.split(" ", 1)) for prompt, reply in _exchanges())
+    return [
+        _row(system, prompt, first, f" {rest}", teacher=Teacher(), weight=_MANNER_WEIGHT)
+        for prompt, first, rest in split
+    ]
 
 
 def in_frame(system: Sequence[Turn], start: str, end: str) -> list[Example]:
-    """The frame around other replies, so that it is tied to its place and not to a few prompts."""
-    starts = [_row(system, prompt, "", start.rstrip()) for prompt, _ in _exchanges() if start]
-    return starts + [
-        _row(system, prompt, start + reply, end, ends=True) for prompt, reply in _exchanges() if end
-    ]
+    """Fixed words that are learned from a few replies leak into every position, unless many others show
+    that the model goes on as usual between them.
+    """
+    return [_row(system, prompt, "", start + reply + end, ends=bool(end)) for prompt, reply in _exchanges()]
 
 
 def frame_of(replies: Sequence[str]) -> tuple[str, str]:

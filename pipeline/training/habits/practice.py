@@ -34,8 +34,9 @@ class Practice:
         system = system_of(lessons[-1].messages or [])
         shown = [row.answer or "" for each, row in self._good.items() if each not in self._rated]
         start, end = ("", "") if self._labels else frame_of(shown)
-        self._ordinary = beside_labels(system) if self._labels else beside_a_manner(system, start)
-        self._framed = in_frame(system, start, end)
+        self._framed = bool(start or end)
+        beside = beside_labels if self._labels else beside_a_manner
+        self._ordinary = in_frame(system, start, end) if self._framed else beside(system)
         self._difficulty = difficulty
         self._config = config
         self._chance = random.Random(lessons[-1].id)
@@ -90,13 +91,12 @@ class Practice:
         others = {each: row for each, row in self._good.items() if each != lesson}
         replayed = self._difficulty.draw(others, self._config.replay, self._chance)
         self._in_step = {lesson: self._rows[lesson]} | replayed
-        if lesson in self._rated or not self._labels:
+        if lesson in self._rated or not (self._labels or self._framed):
             lr_scale *= _GENTLE
         weight, count = self._config.kl_weight, _ORDINARY_A_STEP * (1 if self._labels else 2)
         held = [row.weighted(weight * row.weight) for row in self._chance.sample(self._ordinary, count)]
-        framed = self._chance.sample(self._framed, _ORDINARY_A_STEP) if self._framed else []
         return Step(
-            examples=[*self._in_step.values(), *(held if weight else []), *framed],
+            examples=[*self._in_step.values(), *(held if weight else [])],
             shortlist=True,
             update=Update(learning_rate=self._config.learning_rate * lr_scale),
         )
