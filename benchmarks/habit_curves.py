@@ -21,7 +21,9 @@ PANELS = {
 def draw(results: dict[str, list], picture: str) -> None:
     panels = {part: words for part, words in PANELS.items() if any(key.startswith(part) for key in results)}
     figure = Figure(figsize=(4.6 * len(panels), 3.4), layout="constrained")
-    for axes, (part, (title, unit)) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+    for axes, (part, (title, unit)) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
         marks, seeds = defaultdict(lambda: defaultdict(list)), set()
         for key, replies in results.items():
             run, model, count = [*key.split("/"), "", ""][:3]
