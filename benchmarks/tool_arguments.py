@@ -44,6 +44,7 @@ def _tool(name: str, description: str, arguments: dict[str, str]) -> dict[str, A
 def main() -> None:
     options = parser(__doc__, PARTS, GRANITE)
     options.add_argument("--split", choices=("dev", "test"), default="test")
+    options.add_argument("--pending", action="store_true", help="ask at once, while the lessons are learned")
     args = options.parse_args()
     report, cases = Report(args), DATA[args.split]
     with contextlib.ExitStack() as cleanup:
@@ -52,7 +53,8 @@ def main() -> None:
         adapter = pipeline.adapter(f"tools-{args.split}")
         if not adapter.lessons():
             adapter.teach_many({"statement": case["fact"]} for case in cases)
-        adapter.wait()
+        if not args.pending:
+            adapter.wait()
         for part in args.only:
             hits = recalled = 0
             for case in cases:
