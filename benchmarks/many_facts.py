@@ -57,7 +57,7 @@ def taught(args: Namespace, report: Report) -> None:
                 question, learn=False, **SHORT | {"max_tokens": 1}
             ).recalled:  # else the base model's
                 reply = adapter.chat(question, learn=False, **SHORT)
-                if any(answers[each.lesson] in reply.text.casefold() for each in reply.recalled):
+                if any(answers[each["lesson"]] in reply.text.casefold() for each in reply.recalled):
                     leaks += 1
                     report.miss(f"{question!r} -> {reply.text!r}")
         report.count("near misses that get a taught answer", leaks, len(questions), "<= 10%")
