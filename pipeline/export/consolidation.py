@@ -39,8 +39,6 @@ _WARM_UP_STEPS = 5
 _LOSS_RANGE = (0.15, 3.0)
 # The chance of each other wording to stand in for the taught one, and of any of them.
 _REWORDED_SHARE, _MOST_REWORDED = 0.25, 0.6
-# The last steps see all tokens, and so hold down any that rose outside the shortlists.
-_SHORTLISTED_SHARE = 0.8
 _REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
 _REPAIR_LR_SCALE = 0.3
 
@@ -90,12 +88,10 @@ class Consolidation:
         self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
         self._uses = self._shuffled(uses)
         self._chosen: list[int] = []
-        self._shortlisted = 0
 
     async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
         """After `steps`, it goes on gently for as long again while any lesson is wrong."""
         scales = (min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)) for step in range(steps))
-        self._shortlisted = int(_SHORTLISTED_SHARE * steps)
         await self._train(scales, on_step)
         for _ in range(_REPAIR_ROUNDS):
             if not await self._count_wrong():
@@ -120,10 +116,8 @@ class Consolidation:
             self._random.choice(len(chances), count, replace=False, p=chances / chances.sum())
         )
         held = [each.weighted(_KL_WEIGHT) for each in itertools.islice(self._anchors, _ANCHORS_A_STEP)]
-        self._shortlisted -= 1
         return Step(
             examples=[*map(self._wording, self._chosen), *itertools.islice(self._uses, _USES_A_STEP), *held],
-            shortlist=self._shortlisted >= 0,
             update=Update(learning_rate=_LEARNING_RATE * lr_scale),
         )
 

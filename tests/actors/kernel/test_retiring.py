@@ -20,7 +20,7 @@ class Post:
 
     def __init__(self):
         self.sent, self._arrived = [], deque()
-        self.link = Link(self, Roster(peer(LAUNCHER), [INFERENCE, KERNEL]), patience=60)
+        self.link = Link(self, Roster(peer(LAUNCHER), [INFERENCE, KERNEL]), timeout=60)
 
     def send(self, address, message, ticket=None):
         self.sent.append((message, ticket))

@@ -40,7 +40,7 @@ def wired(request):
         me = Peer(name="me", address=mailbox.address, pid=0, node="node", started=0)
         mailbox.send(address, Directory(number=1, peers=[me]))
         yield mailbox, address, keys
-        mailbox.send(address, Erase())
+        mailbox.send(address, Erase(adapter=""))
         thread.join(30)
         mailbox.close()
 
