@@ -59,7 +59,6 @@ def serve(
             output.print_json(status)
         else:
             output.say(f"Serving {status['model']} at {status['url']}/v1 with the home {status['home']}")
-            output.say(f"Chat, and look after its memory, at {page}")
             if status["dashboard_url"]:
                 output.say(f"Ray dashboard: {status['dashboard_url']}")
             if status["dashboard_token_file"]:
@@ -68,6 +67,7 @@ def serve(
                 output.say(
                     f"Metrics: {status['url']}/metrics, and Ray's on port {status['ray_metrics_port']}"
                 )
+            output.say(f"Chat, and look after its memory, at {page}")
         sys.stdout.flush()
         if open_page:  # with a browser that runs in the terminal, this lasts until it is closed
             threading.Thread(target=_open, args=[page], daemon=True).start()

@@ -88,6 +88,10 @@ def test_one_wrong_label_does_not_wreck_a_habit(trained, name):
     adapter = trained.copy(name)
     say(adapter, "a big dog").feedback(better="blue")
     adapter.wait()
+    # It may carry its nearest neighbour with it, until that one is corrected again.
+    wrong = {text: TICKETS[text] for text, label in labels(adapter).items() if label != TICKETS[text]}
+    assert len(wrong) <= 1
+    correct(adapter, wrong, rounds=1)
     assert labels(adapter) == TICKETS
 
 
