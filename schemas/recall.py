@@ -10,6 +10,7 @@ from afterturn.schemas.base import Record
 from afterturn.schemas.lessons import Cue, Draft, Lesson, Turn
 
 MOST_RECALLED = 4
+ACKNOWLEDGEMENT = "Noted."
 
 T = TypeVar("T", bound=Turn)
 
@@ -90,5 +91,5 @@ def with_notes(messages: Sequence[T], notes: Sequence[str]) -> list[T | Turn]:
         return list(messages)
     users = [index for index, turn in enumerate(messages) if turn.role == "user"]
     place = users[-1] if users else len(messages)
-    told = [Turn(role="user", content="\n".join(notes)), Turn(role="assistant", content="Noted.")]
+    told = [Turn(role="user", content="\n".join(notes)), Turn(role="assistant", content=ACKNOWLEDGEMENT)]
     return [*messages[:place], *told, *messages[place:]]

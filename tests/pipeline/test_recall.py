@@ -4,9 +4,10 @@ import os
 import signal
 
 import pytest
+from tokenizers import Tokenizer
 
 from afterturn.schemas.lessons import Turn
-from afterturn.schemas.recall import with_notes
+from afterturn.schemas.recall import ACKNOWLEDGEMENT, with_notes
 from tests.support import afterturn, as_lessons
 
 SISTER = "My sister Wilma lives in Tampere."
@@ -35,6 +36,14 @@ def test_a_direct_question_gets_the_exact_block_and_no_note(memory, pipeline):
         reply.prompt_tokens
         == pipeline.adapter("base").chat("What port is the staging database on?").prompt_tokens
     )
+
+
+def test_a_reply_never_opens_by_echoing_the_notes_acknowledgement(memory, tiny_model):
+    tokenizer = Tokenizer.from_file(str(tiny_model() / "tokenizer.json"))
+    first = tokenizer.encode(ACKNOWLEDGEMENT, add_special_tokens=False).ids[0]
+    pushed = {"logit_bias": {first: 100}, "max_tokens": 1}
+    assert memory.chat(TASK, notes=False, **pushed).text == tokenizer.decode([first])
+    assert memory.chat(TASK, **pushed).text != tokenizer.decode([first])
 
 
 def test_a_task_gets_a_note_which_keeps_the_system_prompt_and_the_cache(memory, pipeline):

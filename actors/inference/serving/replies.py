@@ -12,14 +12,16 @@ from afterturn.actors.inference.serving.choice import Choice, choose
 from afterturn.actors.inference.serving.fading import still_acting
 from afterturn.actors.inference.serving.writer import Writer, for_model
 from afterturn.actors.runtime.service import reply
+from afterturn.schemas.base import Array
 from afterturn.schemas.config import LimitsConfig
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.messages.serving import Explain, Explained, Generate, Route, Routed, Started
-from afterturn.schemas.recall import asked, with_notes
+from afterturn.schemas.recall import ACKNOWLEDGEMENT, asked, with_notes
 from afterturn.schemas.wire import Ticket
 
 # Notes leave at least this many tokens of the context to the reply.
 _ROOM_TO_REPLY = 64
+_ECHO_PENALTY = 1000
 
 
 class Replies:
@@ -63,7 +65,8 @@ class Replies:
         row = Decoding(given[-1], cache, loras)
         so_far = partial(base.template.tokenizer.decode, writer.tokens)
         while len(writer.tokens) < limit and not writer.ended:
-            text = writer.write((yield row))
+            logits = yield row
+            text = writer.write(self._without_echo(logits) if choice.notes and not writer.tokens else logits)
             row.token = writer.tokens[-1]
             row.loras = still_acting(row.loras, asked(request.messages), so_far)
             if text is not None:
@@ -93,6 +96,12 @@ class Replies:
         if not choice.closed and not (choice.opening and writer.answers_at_once):
             return []
         return self._base.template.answer(choice.opening)[: None if choice.closed else -1]
+
+    def _without_echo(self, logits: Array) -> Array:
+        """A small model is apt to answer the request as it seems to have answered the notes."""
+        logits = logits.copy()
+        logits[self._base.template.answer(ACKNOWLEDGEMENT)[0]] -= _ECHO_PENALTY
+        return logits
 
     def _with_notes(self, writer: Writer, request: Generate, choice: Choice, plain: list[int]) -> list[int]:
         """The prompt with as many of the notes as fit. The others are taken out of `choice`, worst first."""
