@@ -147,6 +147,8 @@ export function adapters(chosen, signal) {
     const found = adapterNames().filter((name) =>
       name.toLowerCase().includes(search.value.trim().toLowerCase()),
     );
+    // The chosen one, which may just have been made, must not fall off the end of a long list.
+    if (found.indexOf(chosen) >= SHOWN) found.unshift(...found.splice(found.indexOf(chosen), 1));
     finder.hidden = adapterNames().length < SEARCH_FROM && !search.value;
     reconcile(list, found.slice(0, SHOWN).map(describe), ({ name }) => name, card);
     rest.textContent =

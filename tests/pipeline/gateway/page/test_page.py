@@ -217,6 +217,7 @@ def test_adapters_are_made_set_copied_and_deleted_on_a_phone(visit, pipeline, na
     eventually(lambda: pipeline.adapter(made).info()["notes"] is False)
     press(page, f"Copy {made}")
     confirm(page, "Copy")
+    page.get_by_label("Adapter", exact=True).select_option(made)  # a long list shows only its start
     press(page, f"Delete {made}")
     confirm(page, "Delete")
     assert {made, copy} & set(pipeline.adapters()) == {copy}

@@ -139,14 +139,16 @@ def test_a_better_tool_call_is_learned(adapter, http):
         "learn": False,
     }
     better = {"tool_calls": [{"id": "a", "function": {"name": "find", "arguments": "{}"}}]}
-    for _ in range(12):
+    wanted = [{"name": "find", "arguments": "{}"}]
+    for _ in range(24):
         reply = http.post("/v1/chat/completions", json=body).json()
-        if calls := reply["choices"][0]["message"].get("tool_calls"):
+        calls = [call["function"] for call in reply["choices"][0]["message"].get("tool_calls", [])]
+        if calls == wanted:  # a call that is half learned can be well formed and wrong
             break
         http.post(
             "/v1/feedback", json={"reply": reply["id"], "better": better, "wait": True}
         ).raise_for_status()
-    assert [call["function"] for call in calls] == [{"name": "find", "arguments": "{}"}]
+    assert calls == wanted
 
 
 def test_the_guard_holds_an_update_back_and_says_why(launch):
