@@ -21,7 +21,7 @@ COMPILER, EMULATOR = shutil.which("aarch64-linux-gnu-gcc"), shutil.which("qemu-a
     not (COMPILER and EMULATOR and blas.library()), reason="apt install gcc-aarch64-linux-gnu qemu-user"
 )
 def test_neon_kernels_match_mlx(tmp_path):
-    folder, runner = Path(weights.__file__).parent, tmp_path / "runner"
+    folder, runner = Path(weights.__file__).resolve().parent, tmp_path / "runner"
     sources = [Path(__file__).with_name("kernel_runner.c"), *folder.glob("*.c")]
     flags = ["-O3", "-std=gnu11", "-ffp-contract=fast", "-pthread", "-static", f"-I{folder}"]
     subprocess.run([COMPILER, *flags, *sources, "-o", runner, "-lm"], check=True)
