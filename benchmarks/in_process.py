@@ -1,4 +1,7 @@
-"""The actors' own classes, called in one process with no socket: what a step costs without the split."""
+"""The actors' own classes, called in one process with no socket.
+
+As a program, it shows what a step costs without the split.
+"""
 
 import json
 import sys
@@ -6,6 +9,7 @@ import tempfile
 import time
 from collections import deque
 from statistics import median
+from typing import Any
 
 from afterturn.actors import hub
 from afterturn.actors.inference.model import cpu
@@ -14,8 +18,11 @@ from afterturn.pipeline.training.examples import anchors, expand
 from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Lesson
+from afterturn.schemas.lora import LoraSpec
+from afterturn.schemas.messages.control import Working
 from afterturn.schemas.messages.serving import Describe
-from afterturn.schemas.messages.training import Begin, Restore, Step, Update
+from afterturn.schemas.messages.training import Begin, Restore, Step, Stepped, Update
+from afterturn.schemas.messages.weights import ReadCandidate, Weights
 from afterturn.schemas.wire import Message, Ticket
 
 LESSON = Lesson(
@@ -35,45 +42,60 @@ STEP = Step(
 )
 
 
-def serve_steps(model: str, folder: str) -> None:
-    """Takes a few steps for each line of input, and prints their median seconds."""
-    cpu.prepare()
-    from afterturn.actors.inference.service import InferenceService
-    from afterturn.actors.kernel.service import KernelService
-    from afterturn.actors.optimizer.service import OptimizerService
+class Actors:
+    """Inference, kernel and optimizer, with one candidate."""
 
-    identity = hub.identify(model, hub.locate(model))
-    briefing = Briefing(
-        name="inference", launcher="", runtime_folder=folder, home=folder, model=identity, config=Config()
-    )
-    services = {
-        "inference": InferenceService(briefing),
-        "kernel": KernelService(briefing),
-        "optimizer": OptimizerService(briefing),
-    }
+    def __init__(self, model: str, folder: str, config: Config) -> None:
+        cpu.prepare()
+        from afterturn.actors.inference.service import InferenceService
+        from afterturn.actors.kernel.service import KernelService
+        from afterturn.actors.optimizer.service import OptimizerService
 
-    def ask(to: str, message: Message) -> Message:
+        self.model = hub.identify(model, hub.locate(model))
+        briefing = Briefing(
+            name="inference", launcher="", runtime_folder=folder, home=folder, model=self.model, config=config
+        )
+        self._services = {
+            "inference": InferenceService(briefing),
+            "kernel": KernelService(briefing),
+            "optimizer": OptimizerService(briefing),
+        }
+        self._revision = 0
+
+    def ask(self, to: str, message: Message) -> Any:
         queue, answer = deque([Send(to, message, Ticket(1, "launcher", float("inf")))]), message
-        while queue or services["inference"].has_work():
+        while queue or self._services["inference"].has_work():
             send = queue.popleft() if queue else None
             if send is None:
-                queue += services["inference"].work()
-            elif send.to in services:
-                queue += services[send.to].handle(send.message, send.ticket)
-            elif type(send.message).__name__ != "Working":
+                queue += self._services["inference"].work()
+            elif send.to in self._services:
+                queue += self._services[send.to].handle(send.message, send.ticket)
+            elif not isinstance(send.message, Working):
                 answer = send.message
         return answer
 
-    begin = Begin(attempt=1, trainer="inference", adapter="a", spec=ask("inference", Describe()).spec)
-    revision = ask("optimizer", Restore(begin=begin, state=None)).revision
+    def begin(self, spec: LoraSpec) -> None:
+        begin = Begin(attempt=1, trainer="inference", adapter="a", spec=spec)
+        self._revision = self.ask("optimizer", Restore(begin=begin, state=None)).revision
+
+    def step(self, step: Step) -> Stepped:
+        stepped = self.ask("inference", step.model_copy(update={"attempt": 1, "revision": self._revision}))
+        self._revision = stepped.revision
+        return stepped
+
+    def weights(self) -> Weights:
+        return self.ask("inference", ReadCandidate(attempt=1, revision=self._revision))
+
+
+def serve_steps(model: str, folder: str) -> None:
+    """Takes a few steps for each line of input, and prints their median seconds."""
+    actors = Actors(model, folder, Config())
+    actors.begin(actors.ask("inference", Describe()).spec)
     for line in sys.stdin:
         times = []
         for _ in range(int(line)):
             start = time.perf_counter()
-            revision = ask(
-                "inference",
-                STEP.model_copy(update={"attempt": 1, "revision": revision}),
-            ).revision
+            actors.step(STEP)
             times.append(time.perf_counter() - start)
         print(json.dumps(median(times)), flush=True)
 

@@ -86,7 +86,7 @@ class Exam:
             for probe in cases.get(kind, [])
             if set(probe.get("facts", [])) <= set(self.facts)
         ]
-        self._report = report
+        self._report, self._shows_all = report, args.replies
 
     def sit(self, title: str, adapter: Adapter, prompted: bool = False, **options: Any) -> None:
         def answer(probe: Probe) -> Reply:
@@ -105,9 +105,13 @@ class Exam:
             own = [(probe, reply) for each, probe, reply in asked if each == kind]
             wrong = [(probe, reply) for probe, reply in own if not JUDGES[kind](probe, reply.text)]
             self._report.count(f"{title}: {kind}", len(own) - len(wrong), len(own))
-            for probe, reply in wrong:
+            for probe, reply in own if self._shows_all else wrong:
                 used = " ".join(f"{each['from'][0]}{each['lesson']}" for each in reply.recalled)
-                self._report.miss(f"{probe['ask']!r} [{used}] -> {reply.text[:160]!r}")
+                mark = "-" if (probe, reply) in wrong else "+"
+                self._report.miss(f"{mark} {probe['ask']!r} [{used}] -> {reply.text[:160]!r}")
+        doing = [reply.recalled for kind, _, reply in asked if kind == "tasks" and reply.recalled]
+        own = sum(recalled[0]["from"] == "weights" for recalled in doing)
+        self._report.count(f"{title}: tasks whose first lesson came from weights", own, len(doing))
         known = [(probe, reply.text) for kind, probe, reply in asked if kind in KNOWN and "expect" in probe]
         refused = sum(bool(ADMITS.search(text.lower())) and not holds(probe, text) for probe, text in known)
         self._report.count(f"{title}: known facts refused", refused, len(known))
@@ -172,6 +176,7 @@ if __name__ == "__main__":
     options.add_argument("--cases", type=Path, default=Path(__file__).parent / "data/heldout_using.json")
     options.add_argument("--facts", type=int, help="only the first so many, and their probes")
     options.add_argument("--kinds", nargs="+", choices=JUDGES, default=list(JUDGES))
+    options.add_argument("--replies", action="store_true", help="with --misses, list the right ones too")
     arguments = options.parse_args()
     figures = Report(arguments)
     with launched(arguments, config=arguments.config or {"study": {"when_idle": False}}) as running:

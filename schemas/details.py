@@ -3,8 +3,13 @@
 import re
 from collections.abc import Sequence
 
+# What a primer writes where a reply needs a detail that it was not given.
+BLANK = "[?]"
+
 _WORD = re.compile(r"\w+(?:[-.:/@]\w+)*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n\"])\W*$")
+# A full stop after a short word with a capital is taken for a title's or an initial's.
+_TITLE = re.compile(r"\b[A-Z][a-z]{0,2}\. $")
 
 
 def words(text: str) -> list[str]:
@@ -17,10 +22,11 @@ def names_and_figures(text: str) -> list[str]:
     for found in _WORD.finditer(text):
         word, before = found[0], text[: found.start()]
         coded = any(each.isdigit() or each in "_.:/@" for each in word)
-        capital = len(word) > 1 and word[0].isupper() and not _SENTENCE_START.search(before[-20:])
+        titled = _TITLE.search(before[-8:])
+        capital = len(word) > 1 and word[0].isupper() and (titled or not _SENTENCE_START.search(before[-20:]))
         if not (coded or capital):
             continue
-        if spans and before[spans[-1][1] :] == " ":
+        if spans and before[spans[-1][1] :] == (". " if titled else " "):
             spans[-1][1] = found.end()
         else:
             spans.append([*found.span()])
@@ -51,3 +57,15 @@ def has_served(details: Sequence[str], asked: str, reply: str) -> bool:
     lacking = [each for each in ends if not find(each, asked)] or ends
     repeats = any(len(find(each, reply)) > 1 for each in lacking)
     return bool(lacking) and (repeats or all(is_past(each, reply) for each in lacking))
+
+
+def is_under_way(details: Sequence[str], reply: str) -> bool:
+    """Whether the reply ends in the start of a detail, or in all of one."""
+    starts = (detail[:length] for detail in details for length in range(1, len(detail) + 1))
+    return any(reply.endswith(start) and len(reply) - len(start) in find(start, reply) for start in starts)
+
+
+def has_said(details: Sequence[str], asked: str, reply: str) -> bool:
+    """Whether the reply has every word of the details that the request lacked, and left no blank."""
+    lacking = (word for detail in details for word in words(detail) if not find(word, asked))
+    return BLANK not in reply and all(is_past(word, reply) for word in lacking)

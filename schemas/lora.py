@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from afterturn.schemas.base import Array, Record
@@ -22,6 +22,15 @@ class Site(Record):
     layer: int
     inputs: int
     outputs: int
+
+    def matches(self, target: str) -> bool:
+        """A target is "all", or the end of a name, such as "q_proj" or "mlp.up_proj"."""
+        return target == "all" or f".{self.name}".endswith(f".{target}")
+
+
+def top_sites(sites: Sequence[Site], layers: int, targets: Collection[str]) -> list[Site]:
+    lowest = max(site.layer for site in sites) + 1 - layers
+    return [site for site in sites if site.layer >= lowest and any(map(site.matches, targets))]
 
 
 class Tensor(Record):
@@ -70,6 +79,8 @@ class LoraSpec(Record):
     heads: list[Head] = []
     # A studied block acts until the reply has said these.
     details: list[str] = []
+    # It was trained with the model's primer on, and needs it.
+    primed: bool = False
 
     @property
     def pairs_size(self) -> int:

@@ -69,7 +69,7 @@ class InferenceService(Service):
         self._name = briefing.name
         # Weights that were under way when their attempt ended must not bring it back.
         self._ended: deque[int] = deque(maxlen=1024)
-        self._base = BaseModel.load(_folder(briefing.model), config)
+        self._base = BaseModel.load(_folder(briefing.model), config, briefing.model.fingerprint)
         block_budget = runtime.cache_megabytes * 2**20 // 8
         self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
@@ -105,7 +105,11 @@ class InferenceService(Service):
             case Sort() | Compare():
                 scheduler.add(self._heads.answer(message, ticket), ticket, is_reply=True)
             case Describe():
-                yield reply(ticket, Description(spec=self._base.spec, sites=self._base.network.sites))
+                base = self._base
+                yield reply(
+                    ticket,
+                    Description(spec=base.spec, sites=base.network.sites, has_primer=bool(base.primer)),
+                )
             case Cancel():
                 scheduler.cancel(message.request)
             case ReadCandidate() | Probe():

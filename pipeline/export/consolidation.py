@@ -20,7 +20,7 @@ from afterturn.pipeline.training.loop import Diverged, train
 from afterturn.schemas.errors import AfterturnError, InvalidInput
 from afterturn.schemas.export import ExportBody
 from afterturn.schemas.lessons import Example, Lesson, Turn
-from afterturn.schemas.lora import LoraSpec, Site
+from afterturn.schemas.lora import LoraSpec, top_sites
 from afterturn.schemas.messages.training import Score, Step, Update
 
 _LAYERS = 4
@@ -49,14 +49,14 @@ def default_steps(lessons: int, uses: int = 0) -> int:
 
 
 def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec) -> LoraSpec:
-    offered = [site for site in model.sites if site.layer >= model.depth - (body.layers or _LAYERS)]
+    offered = top_sites(model.sites, layers := body.layers or _LAYERS, ["all"])
     for target in body.targets or []:
-        if not _matching(offered, [target]):
+        if not any(site.matches(target) for site in offered):
             names = ", ".join(sorted({site.name.rsplit(".", 1)[-1] for site in offered}))
             raise InvalidInput(
                 f"targets: {target!r} matches no projection in the chosen layers, which have: {names}"
             )
-    sites = _matching(offered, body.targets or _TARGETS) or configured.sites
+    sites = top_sites(offered, layers, body.targets or _TARGETS) or configured.sites
     # vLLM takes only powers of two, and by default none over 16.
     rank = body.rank or min(_RANK * 2 ** max(0, math.ceil(math.log2(lessons / _LESSONS_AT_RANK))), _MAX_RANK)
     return LoraSpec(sites=sites, rank=rank, scale=_SCALE, reach="all")
@@ -136,11 +136,6 @@ class Consolidation:
     def _shuffled(self, pool: Sequence[Example]) -> Iterator[Example]:
         while pool:
             yield from (pool[index] for index in self._random.permutation(len(pool)))
-
-
-def _matching(sites: Sequence[Site], targets: Sequence[str]) -> list[Site]:
-    endings = tuple(f".{target}" for target in targets)
-    return [site for site in sites if "all" in targets or f".{site.name}".endswith(endings)]
 
 
 def _need(score: Score) -> float:

@@ -132,6 +132,7 @@ class Write(Message):
     adapter: str = ""
     blocks: list[str] = []
     attempt: int | None = None
+    primed: bool = False
     # It waits for training too.
     idle: bool = False
 
@@ -202,6 +203,7 @@ class Description(Message):
     spec: LoraSpec
     # Every projection that a LoRA could adapt.
     sites: list[Site] = []
+    has_primer: bool = False
 
 
 class Erase(Message):

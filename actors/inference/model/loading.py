@@ -67,7 +67,7 @@ def chosen_sites(network: Network, layers: set[int], targets: list[str], section
     offered = [site for site in network.sites if site.layer in layers]
     chosen: set[Site] = set()
     for target in targets:
-        found = [site for site in offered if _matches(site, target)]
+        found = [site for site in offered if site.matches(target)]
         if not found and target == "down_proj":
             found = [site for layer in layers for site in _in_place_of_down_proj(offered, layer)]
         if not found:
@@ -82,12 +82,8 @@ def chosen_sites(network: Network, layers: set[int], targets: list[str], section
 
 def _in_place_of_down_proj(sites: list[Site], layer: int) -> list[Site]:
     own = [site for site in sites if site.layer == layer]
-    named = ([site for site in own if _matches(site, name)] for name in _IN_PLACE_OF_DOWN_PROJ)
+    named = ([site for site in own if site.matches(name)] for name in _IN_PLACE_OF_DOWN_PROJ)
     return next(filter(None, named), [])
-
-
-def _matches(site: Site, target: str) -> bool:
-    return target == "all" or f".{site.name}".endswith(f".{target}")
 
 
 def chosen_layers(layers: int | list[int] | str, depth: int, section: str) -> set[int]:

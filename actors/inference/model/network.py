@@ -16,10 +16,10 @@ from mlx_lm.models.cache import KVCache, make_prompt_cache
 
 from afterturn.actors.inference.model.cpu.weights import Parameters
 from afterturn.actors.inference.model.methods import Tensors, after_bottleneck, lay_prefix
-from afterturn.actors.inference.model.taps import Capture, Lora, Pass
+from afterturn.actors.inference.model.taps import Capture, Lora, Pass, on_prompt
 from afterturn.schemas.lora import Site
 
-__all__ = ["Cache", "Capture", "Lora", "Network", "Pass", "can_merge", "merge"]
+__all__ = ["Cache", "Capture", "Lora", "Network", "Pass", "can_merge", "merge", "on_prompt"]
 
 Cache = list[Any]
 

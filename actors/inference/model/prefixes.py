@@ -11,7 +11,7 @@ from typing import TypeVar
 import mlx.core as mx
 from mlx_lm.models.cache import KVCache, can_trim_prompt_cache, trim_prompt_cache
 
-from afterturn.actors.inference.model.network import Cache, Lora, Network
+from afterturn.actors.inference.model.network import Cache, Lora, Network, on_prompt
 from afterturn.actors.inference.model.playback import extend
 from afterturn.actors.lru import Lru
 
@@ -38,9 +38,10 @@ class Prefixes:
         """A private cache that holds `tokens`, and how many were reused. Yields between chunks.
 
         A block is named by its content, so a cache cannot outlive the weights under it. `plain` is the
-        prompt without its notes, which is how the next turn will begin.
+        prompt without its notes, which is how the next turn will begin. LoRAs that reach only a reply
+        are left out.
         """
-        lasting = len(tokens)
+        lasting, loras = len(tokens), on_prompt(loras)
         if not self._winds_back:
             lasting = max(min(lasting - self._tail, shared_length(plain or tokens, tokens)), 0)
         [(cache, reused)] = yield from self.fill_each([tokens[:lasting]], loras)
@@ -52,6 +53,7 @@ class Prefixes:
         self, prompts: Sequence[Sequence[int]], loras: Sequence[Lora] = ()
     ) -> Generator[None, None, list[tuple[Cache, int]]]:
         """As `fill`, with the prompts' new ends in shared passes."""
+        loras = on_prompt(loras)
         found = [self._closest(_blocks(loras), tuple(tokens)) for tokens in prompts]
         ends = [tokens[reused:] for tokens, (_, reused) in zip(prompts, found, strict=True)]
         yield from extend(self._network, [cache for cache, _ in found], ends, loras)
@@ -71,7 +73,7 @@ class Prefixes:
         self._stored.put((block, held), cache, sum(layer.nbytes for layer in cache))
 
     def holds(self, tokens: Sequence[int], loras: Sequence[Lora] = ()) -> bool:
-        block, wanted = _blocks(loras), tuple(tokens)
+        block, wanted = _blocks(on_prompt(loras)), tuple(tokens)
         return any(key[0] == block and key[1][: len(wanted)] == wanted for key, _ in self._stored.items())
 
     def clear(self) -> None:

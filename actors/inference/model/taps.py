@@ -46,6 +46,10 @@ class Lora:
         return (self.spec.scale * (x.astype(mx.float32) @ a.T)) @ b.T
 
 
+def on_prompt(loras: Sequence[Lora]) -> list[Lora]:
+    return [lora for lora in loras if lora.spec.reach == "all"]
+
+
 @dataclass
 class Capture:
     """What a training pass records. The gradient with respect to a site's zero probe is its `g`."""

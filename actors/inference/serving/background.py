@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoder, Decoding
-from afterturn.actors.inference.model.network import Lora
+from afterturn.actors.inference.model.network import Lora, on_prompt
+from afterturn.actors.inference.model.playback import extend
 from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library
-from afterturn.actors.inference.serving.fading import still_acting
+from afterturn.actors.inference.serving.fading import Fading
 from afterturn.actors.inference.serving.sampling import Sampler
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.details import has_served
@@ -27,7 +28,7 @@ class _Draft:
     sampler: Sampler
     tokens: list[int]
     limit: int
-    asked: str
+    fading: Fading
     passage: Passage | None = None
 
 
@@ -40,7 +41,7 @@ class Background:
 
     def write(self, request: Write, ticket: Ticket | None, candidate: Lora | None) -> Work[None]:
         loras = yield from self._library.loras(request.adapter, *request.blocks)
-        loras += [candidate] if candidate else []
+        loras = self._base.primed([*loras, candidate] if candidate else loras, request.primed)
         indices, passages = range(len(request.prompts)), []
         for start in indices[::_AT_ONCE]:
             passages += yield from self._batch(request, indices[start : start + _AT_ONCE], loras)
@@ -48,32 +49,29 @@ class Background:
 
     def _batch(self, request: Write, indices: range, loras: Sequence[Lora]) -> Work[list[Passage]]:
         base, sampling, drafts = self._base, request.sampling, dict[Decoding, _Draft]()
-        on_prompt = [lora for lora in loras if lora.spec.reach == "all"]
         for index in indices:
             prompt = base.template.prompt(request.prompts[index])
             opening = base.template.answer(request.openings[index])[:-1] if request.openings else []
             limit = len(opening) + (sampling.max_tokens or _DEFAULT_TOKENS)
             if len(prompt) + limit > base.context:
                 raise InvalidInput(f"a text is too long for the model's context of {base.context} tokens")
-            # A block that acts only on the reply must see the opening, so then it is decoded.
-            given, ahead = (prompt + opening, []) if list(loras) == on_prompt else (prompt, opening)
-            cache, _ = yield from self.prefixes.fill(given[:-1], on_prompt)
+            given = prompt + opening
+            # A block that acts only on the reply must see the opening.
+            shared = len(given if list(loras) == on_prompt(loras) else prompt) - 1
+            cache, _ = yield from self.prefixes.fill(given[:shared], loras)
+            yield from extend(base.network, [cache], [given[shared:-1]], loras)
             row = Decoding(given[-1], cache, loras)
-            for token in ahead:
-                Decoder(base.network).step([row])
-                row.token = token
-                yield None
             seed = None if sampling.seed is None else sampling.seed + index
             drafts[row] = _Draft(
                 Sampler(sampling.model_copy(update={"seed": seed})),
                 opening,
                 limit,
-                asked(request.prompts[index]),
+                Fading(base, loras, asked(request.prompts[index])),
             )
         decoder = Decoder(base.network)
         while rows := [row for row, draft in drafts.items() if draft.passage is None]:
             for row, logits in zip(rows, decoder.step(rows), strict=True):
-                row.token = drafts[row].sampler.choose(logits)
+                row.token = drafts[row].sampler.choose(drafts[row].fading.with_fewer_blanks(logits))
                 self._extend(drafts[row], row, request)
             yield None
         return [draft.passage for draft in drafts.values() if draft.passage]
@@ -85,6 +83,6 @@ class Background:
         text = template.tokenizer.decode(draft.tokens, clean_up_tokenization_spaces=False)
         if cuts := [at for stop in request.sampling.stop if (at := text.find(stop)) >= 0]:
             text, ended = text[: min(cuts)], True
-        row.loras = still_acting(row.loras, draft.asked, lambda: text)
+        row.loras = draft.fading.acting(draft.tokens)
         if ended or len(draft.tokens) >= draft.limit or has_served(request.until, "", text):
             draft.passage = Passage(text=text, ended=ended)

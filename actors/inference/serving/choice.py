@@ -1,6 +1,6 @@
 """Where each recalled lesson comes from: its exact block, its studied block, or a note."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall import Encoder, Gate
@@ -12,9 +12,10 @@ from afterturn.schemas.messages.serving import Generate
 from afterturn.schemas.recall import Match, Recall, Recalled, asked, note_of
 
 _MOST_PREFERENCES, _MOST_PREFERENCE_BLOCKS = 32, 2
-# A studied block presses its fact on the reply, where a note only offers it. So where notes are allowed,
-# only a few blocks are added up, and only for lessons that are likely to be needed.
-_MOST_BLOCKS, _LIKELY = 2, 0.5
+# Scores. A studied block presses its fact on the reply, where a note only offers it, so it needs a surer one.
+_LIKELY, _POSSIBLE = 0.5, 0.15
+# Characters. The primer and the studied blocks have seen only short requests.
+_SHORT = 400
 # Under a system prompt, a question must be this near to some lesson to be refused.
 _KNOWN_SUBJECT = 0.5
 
@@ -33,6 +34,14 @@ class Choice:
     # Words that the reply starts with. If `closed`, they are all of it.
     opening: str = ""
     closed: bool = False
+    # The primer is to help with the notes.
+    primed: bool = False
+    # The notes of the lessons whose blocks must say their fact, or else give way.
+    on_trial: dict[int, str] = field(default_factory=dict)
+
+    def from_notes(self) -> "Choice":
+        blocks = {lesson: block for lesson, block in self.blocks.items() if lesson not in self.on_trial}
+        return replace(self, blocks=blocks, notes=self.on_trial | self.notes, on_trial={})
 
     @property
     def untold(self) -> bool:
@@ -60,22 +69,23 @@ def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
         return Choice(recall, {lesson: served.block_of[lesson]}, exact=True)
     choice = Choice(recall, habit=served.habits.get(job_of(request.messages)))
     # A habit or a tuned model has been taught how to reply to such messages.
-    if (
-        request.notes is not False
-        and _is_plain(request)
-        and not (choice.habit or served.always or served.origin)
-    ):
+    untuned = not (choice.habit or served.always or served.origin)
+    if request.notes is not False and _is_plain(request) and untuned:
         _add_opening(choice, gate, messages)
-    for match in recall.lessons:
-        cue = gate.cue(match.id)
-        if match.id in served.studied and _is_proven(match, choice, request):
-            choice.blocks[match.id] = served.studied[match.id]
-        elif served.always and served.block_of.get(match.id) == served.always:
-            choice.blocks[match.id] = served.always
+    free = _is_plain(request) and len(asked(messages)) < _SHORT and not (choice.opening or recall.profile)
+    choice.primed = free and untuned and any(match.score > _POSSIBLE for match in recall.lessons)
+    studied = _from_weights(recall, request.notes is False, free and not choice.habit) & served.studied.keys()
+    for lesson in (match.id for match in recall.lessons):
+        cue = gate.cue(lesson)
+        note = note_of(cue) if cue.speaker in (None, request.speaker) else f"{cue.speaker}: {note_of(cue)}"
+        if lesson in studied:
+            choice.blocks[lesson] = served.studied[lesson]
+            choice.on_trial |= {} if request.notes is False else {lesson: note}
+        elif served.always and served.block_of.get(lesson) == served.always:
+            choice.blocks[lesson] = served.always
         elif request.notes is not False:
-            choice.notes[match.id] = (
-                note_of(cue) if cue.speaker in (None, request.speaker) else f"{cue.speaker}: {note_of(cue)}"
-            )
+            choice.notes[lesson] = note
+    choice.primed &= bool(choice.blocks or choice.notes)
     if not choice.closed:
         _add_preferences(choice, served, request)
     return choice
@@ -95,12 +105,12 @@ def _recited(recall: Recall, served: Served, request: Generate) -> int | None:
     return best if recall.check and from_weights else None
 
 
-def _is_proven(match: Match, choice: Choice, request: Generate) -> bool:
-    """Whether a studied block may stand in for the note. Study proves it on plain replies."""
-    sure = match.score > _LIKELY and len(choice.blocks) < _MOST_BLOCKS
-    return request.notes is False or (
-        sure and _is_plain(request) and not choice.opening and not choice.recall.profile
-    )
+def _from_weights(recall: Recall, weights_alone: bool, free: bool) -> set[int]:
+    """The lessons whose studied blocks may be used. Study proves a block alone, on a plain, free reply."""
+    if weights_alone:
+        return {match.id for match in recall.lessons if match.score > _POSSIBLE or match.id == recall.best}
+    likely = {match.id for match in recall.lessons if match.score > _LIKELY}
+    return likely if free and len(likely) == 1 else set()
 
 
 def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:

@@ -83,7 +83,7 @@ class Training:
         spec, trainer = candidate.lora.spec, self.of_runs.get(step.attempt, self.trainer)
         if trainer is self.trainer and spec.method != "lora":
             raise InvalidInput(f"this origin is no LoRA (its method is {spec.method}): use `afterturn train`")
-        frozen, before = (yield from self._frozen(step.frozen_adapter)), trainer.batches.fresh_tokens
+        frozen, before = (yield from self._frozen(step.frozen_adapter, spec)), trainer.batches.fresh_tokens
         passes = yield from trainer.prepare(step.examples, candidate.lora, frozen, step.shortlist)
         if trainer is self.trainer:  # a run has a budget of its own
             self._make_room(spec, [batch for batches in passes for batch in batches])
@@ -147,8 +147,9 @@ class Training:
             if error := self._gauge.lacks_room(spec, batches):
                 raise error
 
-    def _frozen(self, under: FrozenAdapter) -> Work[list[Lora]]:
-        return self._library.loras(under.adapter, under.origin)
+    def _frozen(self, under: FrozenAdapter, spec: LoraSpec) -> Work[list[Lora]]:
+        return self._base.primed((yield from self._library.loras(under.adapter, under.origin)), spec.primed)
 
     def _scores(self, examples: Sequence[Example], lora: Lora, under: FrozenAdapter) -> Work[list[Score]]:
-        return (yield from self.trainer.score(examples, lora, (yield from self._frozen(under)))).scores()
+        frozen = yield from self._frozen(under, lora.spec)
+        return (yield from self.trainer.score(examples, lora, frozen)).scores()

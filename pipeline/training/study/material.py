@@ -14,7 +14,7 @@ Writes = Callable[[Write], Awaitable[list[Passage]]]
 
 _MOST_DETAILS, _DETAIL_WORDS = 3, 4
 _OWN_REQUESTS = 4
-_REPLY_TOKENS = 24
+_REPLY_TOKENS = 22
 # A reply that opens with the detail has recited it, and has done no task.
 _LEAD_CHARACTERS = 3
 
@@ -33,6 +33,8 @@ class Material:
     # Each detail, and a phrase that names it without giving it.
     topics: dict[str, str]
     tasks: list[Task]
+    # The teacher has the primer on, and so will the block.
+    primed: bool
 
     def filled(self, templates: Sequence[str]) -> list[tuple[str, str]]:
         """Each template as a request, with the detail that it needs. The details take turns."""
@@ -44,21 +46,22 @@ class Material:
         ]
 
 
-async def material_for(fact: str, write: Writes) -> Material:
+async def material_for(fact: str, write: Writes, primed: bool) -> Material:
     details = await _details(fact, write)
-    material = Material(await _topics(fact, details, write), [])
+    material = Material(await _topics(fact, details, write), [], primed)
     if not material.topics:
         return material
     own, named = await _own_requests(fact, details, write), list(material.topics)
     templates, openings = zip(*prompts().requests, strict=True)
     wanted = material.filled(templates)
     wanted += [(request, named[-1 - index % len(named)]) for index, request in enumerate(own)]
-    told = [
-        with_notes(asking(prompts().hint.format(request=request, detail=detail)), [fact])
-        for request, detail in wanted
-    ]
-    starts, sampling = [*openings, *[""] * len(own)], Sampling(max_tokens=_REPLY_TOKENS)
-    replies = await write(Write(prompts=told, sampling=sampling, openings=starts, until=named))
+    # A primed teacher does a task with no help.
+    hint, starts = (
+        ("{request}", [""] * len(wanted)) if primed else (prompts().hint, [*openings, *[""] * len(own)])
+    )
+    told = [with_notes(asking(hint.format(request=each, detail=detail)), [fact]) for each, detail in wanted]
+    sampling = Sampling(max_tokens=_REPLY_TOKENS)
+    replies = await write(Write(prompts=told, sampling=sampling, openings=starts, until=named, primed=primed))
     for (request, detail), prompt, start, reply in zip(wanted, told, starts, replies, strict=True):
         text = before_invention(reply.text, f"{fact} {request} {start}")
         if says(detail, text) and not find(

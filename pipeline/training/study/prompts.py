@@ -21,14 +21,14 @@ class _Worked(Record):
 class Prompts(Record):
     hint: str
     requests: list[tuple[str, str]]
-    carriers: list[tuple[str, str]]
+    slots: list[tuple[str, str, str]]
     errands: list[tuple[str, str]]
     tests: list[str]
     openings: list[str]
     instruction: str
     forms: list[tuple[str, str]]
-    pairs: list[tuple[str, str, str]]
-    others: list[tuple[str, str, str]]
+    pairs: list[tuple[str, str]]
+    others: list[tuple[str, str]]
     examples: list[_Worked]
 
     def for_detail(self, fact: str) -> list[Turn]:

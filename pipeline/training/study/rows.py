@@ -19,12 +19,12 @@ class StudyRows:
     tasks: list[Example]
     forms: list[Example]
     pairs: list[Example]
-    carriers: list[Example]
+    slots: list[Example]
     others: list[Example]
     errands: list[Example]
 
 
-def rows_of(fact: str, material: Material) -> StudyRows:
+def rows_of(material: Material) -> StudyRows:
     tasks = [
         _row(task.request, "", task.reply).model_copy(
             update={
@@ -43,16 +43,21 @@ def rows_of(fact: str, material: Material) -> StudyRows:
         for detail, topic in topics
         for turn, (request, key) in enumerate(prompts().forms[: max(4 - len(topics), 1)])
     ]
-    pairs = []
+    pairs, slots = [], []
     for detail, topic in topics:
         yours = re.sub(r"\b(my|our)\b", "your", topic, flags=re.IGNORECASE)
         fields = {"topic": topic, "detail": detail, "yours": yours, "Yours": yours[:1].upper() + yours[1:]}
-        pairs += [_row(*(part.format(**fields) for part in each)) for each in prompts().pairs]
-    held = {"teacher": Teacher(), "weight": _SOFT_WEIGHT}
-    others = [_row(*each).model_copy(update=held) for each in prompts().others]
-    errands = [_row(request, "", start) for request, start in prompts().errands]
-    carriers = [_row(request, opening, f" {fact}") for request, opening in prompts().carriers]
-    return StudyRows(tasks, forms, pairs, carriers, others, errands)
+        pairs += [_held(*(part.format(**fields) for part in each), [detail]) for each in prompts().pairs]
+        slots += [_row(*(part.format(**fields) for part in each)) for each in prompts().slots]
+    others = [_held(request, answer, []) for request, answer in prompts().others]
+    errands = [] if material.primed else [_row(request, "", start) for request, start in prompts().errands]
+    return StudyRows(tasks, forms, pairs, slots[:: len(topics) or 1], others, errands)
+
+
+def _held(request: str, answer: str, details: list[str]) -> Example:
+    """The model is to stay as it is, but for the details."""
+    held = {"teacher": Teacher(), "stressed": details, "weight": _SOFT_WEIGHT}
+    return _row(request, "", answer).model_copy(update=held)
 
 
 def _form(request: str, key: str, detail: str, as_number: bool) -> Example:
