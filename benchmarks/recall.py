@@ -17,7 +17,7 @@ from statistics import median
 import numpy as np
 import orjson
 from common import Report
-from recall_cases import Case, Suite, ikat, lines_of, people, zsre
+from recall_cases import Case, Suite, ikat, lines_of, people, task_writers, tool_orders, zsre
 
 from afterturn.actors.inference.model.prefixes import finish
 from afterturn.actors.inference.recall import Encoder, Gate
@@ -28,6 +28,8 @@ from afterturn.schemas.lessons import Cue, Turn
 from afterturn.schemas.recall import Recall
 
 Outcomes = Iterator[tuple[str, bool]]
+TASK_GROUPS = ("task", "two facts", "tool order")
+ADVICE = ("Can you help me plan a trip for the summer?", "Of course. Here are some options.")
 
 
 def outcomes(case: Case, recall: Recall) -> Outcomes:
@@ -41,6 +43,14 @@ def outcomes(case: Case, recall: Recall) -> Outcomes:
             yield f"{group}: not refused", not recall.untold
         return
     yield f"{group}: a needed lesson recalled", bool(found & case.needs)
+    if case.group in TASK_GROUPS:
+        likely = {each.id for each in recall.lessons if each.score > 0.5}
+        yield f"{group}: every needed lesson recalled", case.needs <= found
+        yield f"{group}: every needed lesson above 0.5", case.needs <= likely
+        yield f"{group}: no needless lesson", found <= case.needs | case.maybe
+        yield from (
+            ("tasks: lessons above 0.5 that are needed", each in case.needs) for each in likely - case.maybe
+        )
     if case.verdict:
         yield "known facts: not refused", not recall.untold
     if case.verdict == "answers":
@@ -82,10 +92,15 @@ def everyday(args: argparse.Namespace) -> Iterable[Suite]:
         first = next(case for case in suite.cases if case.needs)
         history = (first.text, suite.cues[min(first.needs) - 1].answer)
         idle = [case for case in suite.cases if case.group in ("general", "nothing")]
-        suite.cases += [
-            replace(case, group="general or idle, after a turn", history=history) for case in idle
-        ]
+        for name, before in (("a turn", history), ("advice", ADVICE)):
+            suite.cases += [
+                replace(case, group=f"general or idle, after {name}", history=before) for case in idle
+            ]
         yield suite
+
+
+def tasks(args: argparse.Namespace) -> Iterable[Suite]:
+    return [tool_orders("dev")] if args.tuning else [tool_orders("test"), *task_writers(reporting=True)]
 
 
 def requests(args: argparse.Namespace) -> Iterable[Suite]:
@@ -129,6 +144,7 @@ def near_misses(args: argparse.Namespace) -> Iterable[Suite]:
 def speed(encoder: Encoder, report: Report) -> None:
     """Each message is new to the encoder. The lessons' vectors are random, which costs the same."""
     chance, noise = random.Random(0), np.random.default_rng(0)
+    encoder.clear()
     words = [word for suite in people("people.txt") for cue in suite.cues for word in cue.answer.split()]
     for count in (100, 10_000):
         gate = Gate(encoder)
@@ -148,7 +164,7 @@ def speed(encoder: Encoder, report: Report) -> None:
         report.add(f"{count} lessons: a message, median ms", median(times[1:]), "<= 60")
 
 
-PARTS = {each.__name__: each for each in (everyday, requests, unrelated, edits, near_misses)}
+PARTS = {each.__name__: each for each in (everyday, tasks, requests, unrelated, edits, near_misses)}
 
 
 def main(encoder: Encoder | None = None) -> None:

@@ -9,9 +9,11 @@ from pathlib import Path
 import orjson
 
 from afterturn.actors.inference.recall import Encoder, Gate
+from afterturn.actors.inference.recall.text import has_question_mark
 from afterturn.schemas.lessons import Cue, Turn
 
 WRITTEN = Path(__file__).parent / "data/recall"
+TASKS = Path(__file__).parent / "data/tasks"
 ANY_REQUEST = "world check work advice remark"
 _FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|mine|we|our|us|mein\w*)\b", re.IGNORECASE)
 
@@ -26,6 +28,8 @@ class Case:
     needs: frozenset[int] = frozenset()
     # Lessons that it would be neither right nor wrong to recall.
     maybe: frozenset[int] = frozenset()
+    # Lessons that are worth a note, though a good reply need not repeat them.
+    helps: frozenset[int] = frozenset()
     # "answers", "confirms" or "denies", for a plain question that its lesson settles. "?" is not known.
     verdict: str = ""
     # Whether only the user could know the answer, or the lessons that show it. None is not known.
@@ -93,7 +97,9 @@ def _labelled(suite: Suite, tag: str, text: str, cue: Cue) -> Case:
             return Case("direct", text, asking, needs, verdict="answers", private=private)
         case ">":
             history = (suite.cases[-1].text, cue.answer.split(". ")[0])
-            return Case("follow-up", text, "own world", needs, frozenset(), "answers", None, history)
+            return Case(
+                "follow-up", text, "own world", needs, verdict="answers", private=None, history=history
+            )
         case "y" | "n":
             verdict = "confirms" if tag == "y" else "denies"
             return Case("yes or no", text, "check", needs, verdict=verdict, private=private)
@@ -105,6 +111,64 @@ def _labelled(suite: Suite, tag: str, text: str, cue: Cue) -> Case:
         case "w":
             return Case("general", text, "world advice check")
     return Case("nothing", text, ANY_REQUEST)
+
+
+def requesters() -> Iterator[Suite]:
+    """The head of requests.txt describes the format."""
+    for block in (WRITTEN / "requests.txt").read_text().split("\n\n")[1:]:
+        suite, ids = Suite(), {}
+        for tag, rest in (line.split(" ", 1) for line in block.splitlines()):
+            letters, text = ("", rest) if tag in "x-" else rest.split(" ", 1)
+            if tag == "=":
+                [ids[letters]] = suite.teach(text)
+                continue
+            needs, maybe = (frozenset(map(ids.__getitem__, each)) for each in letters.partition("/")[::2])
+            own = bool(_FIRST_PERSON.search(text)) or None
+            cases = {
+                "t": _task(text, needs, maybe),
+                "2": Case("two facts", text, "several", needs, private=None),
+                "?": Case("direct", text, "own", needs, verdict="answers", private=own),
+                "x": Case("untold", text, "own", private=own),
+                "-": Case("nothing", text, f"task {ANY_REQUEST}"),
+            }
+            suite.cases.append(cases[tag])
+        yield suite
+
+
+def task_writers(reporting: bool) -> Iterator[Suite]:
+    """One person in ten is for reporting, and the rest for fitting."""
+    for name in ("home.txt", "work.txt"):
+        for number, block in enumerate((TASKS / name).read_text().strip().split("\n\n")):
+            if (number % 10 == 9) == reporting:
+                yield marked(block)
+
+
+def marked(block: str) -> Suite:
+    """A request, after ">", needs the facts, after "=", whose «marked» values are in its reply, after "<"."""
+    suite, values, request = Suite(), {}, ""
+    for tag, line in ((line[0], line[2:]) for line in block.splitlines()):
+        found, text = set(re.findall("«(.*?)»", line)), re.sub("[«»]", "", line).replace("\\n", "\n")
+        if tag == "=":
+            values[min(suite.teach(text))] = found
+        elif tag == ">":
+            request = text
+        elif tag == "<":
+            suite.cases.append(_task(request, frozenset(each for each in values if values[each] & found)))
+    return suite
+
+
+def tool_orders(split: str) -> Suite:
+    suite = Suite()
+    for each in orjson.loads((WRITTEN.parent / "tool_arguments.json").read_bytes())[split]:
+        suite.cases.append(Case("tool order", each["ask"], "task", suite.teach(each["fact"])))
+    return suite
+
+
+def _task(text: str, needs: frozenset[int], maybe: frozenset[int] = frozenset()) -> Case:
+    kinds = "task advice check" if has_question_mark(text) else "task"
+    if len(needs) > 1:
+        return Case("two facts", text, f"{kinds} several", needs, maybe, private=None)
+    return Case("task", text, kinds if needs else ANY_REQUEST, needs, maybe)
 
 
 def zsre(data: Path, first: int, last: int) -> Suite:
@@ -125,8 +189,7 @@ def ikat(data: Path, split: str) -> Iterator[Suite]:
         ids = {int(key): min(suite.teach(fact)) for key, fact in topic["ptkb"].items()}
         for turn in topic["turns"]:
             if needs := frozenset(ids[int(key)] for key in turn["ptkb_provenance"]):
-                kinds = "advice" if not history else "advice check remark world"
-                suite.cases.append(Case("iKAT", turn["utterance"], kinds, needs, history=history))
+                suite.cases.append(Case("iKAT", turn["utterance"], "advice", needs, history=history))
             history += (turn["utterance"], turn["response"])
         yield suite
 

@@ -1,4 +1,4 @@
-"""Fits the weights that recall ships with. Needs PyTorch, and takes a few minutes on one core.
+"""Fits the weights that recall ships with. Needs PyTorch, and takes about eight minutes on one core.
 
 python benchmarks/recall_fit.py --data FOLDER
 
@@ -7,6 +7,9 @@ It is seeded and runs on one thread, so on one kind of processor it writes the s
 
 import argparse
 import random
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +20,21 @@ from recall_training import suites
 from safetensors.numpy import save_file
 
 from afterturn.actors.inference.model.prefixes import finish
-from afterturn.actors.inference.recall import Encoder, scorer
+from afterturn.actors.inference.recall import Encoder, Gate, scorer
 from afterturn.actors.inference.recall.evidence import Evidence, Pair, evidence
 from afterturn.actors.inference.recall.parts import pieces
 from afterturn.actors.inference.recall.scorer import Kinds, Odds
 from afterturn.schemas.config import Config
 
-MEANING, ROLE, DIFFERENCE, WORD, PAIR = 20, 20, 16, 48, 64
-EPOCHS, BATCH, LEARNING_RATE, DECAY = 8, 160, 5e-3, 0.08
+MEANING, ROLE, DIFFERENCE, WORD, PAIR, CONTEST = 20, 20, 16, 48, 64, 24
+# A batch counts parts, each with its lessons.
+NETWORKS, EPOCHS, BATCH, LEARNING_RATE, DECAY = 2, 8, 32, 5e-3, 0.08
 # Of a message's wrong lessons, the nearest few are kept, and a few of the others.
-HARD, EASY = 3, 1
+HARD, EASY = 4, 1
+# The shares of parts whose lessons are skimmed, whose right lesson was taught twice, and never.
+SKIMMED, TWICE, UNTAUGHT = 0.2, 0.05, 0.15
+# The score that a lesson should get if it helps, but is not needed.
+HELPS = 0.3
 # The scale of the encoder's unit vectors while fitting. It is folded into the weights afterwards.
 GAIN = {"kinds": 8.0, "meaning": 4.0, "role": 4.0, "difference": 3.0}
 NOISE = 0.03
@@ -41,13 +49,27 @@ def labels(case: Case, pair: Pair) -> Odds:
     private = lesson in case.private if isinstance(case.private, frozenset) else case.private
     if len(text) < len(focus) - 2:  # one sentence of several, which may not be the one that asks
         private = False if case.private is False else None
-        if lesson in case.needs:
+        if lesson in case.needs | case.helps:
             return Odds(*[unknown] * 5)
     verdicts = [lesson in case.needs and case.verdict == name for name in ("answers", "confirms", "denies")]
     if lesson in case.maybe or (lesson in case.needs and case.verdict == "?"):
         verdicts = [unknown if case.verdict or case.private else False] * 3
     needed = unknown if lesson in case.maybe else lesson in case.needs
+    needed = HELPS if lesson in case.helps else needed
     return Odds(needed, *verdicts, unknown if private is None else private)
+
+
+def lineups(case: Case, pairs: list[Pair], gate: Gate, chance: random.Random) -> Iterator[list[Pair]]:
+    """The pairs of one part to fit on: as they are, and at times as another adapter would have them."""
+    right = [pair for pair in pairs if pair.cue.lesson in case.needs]
+    wrong = [pair for pair in pairs if pair.cue.lesson not in case.needs]
+    shared = gate.sharing(pairs[0].part.text, 2)
+    wrong.sort(key=lambda pair: pair.cue.lesson not in shared)
+    wrong = wrong[:HARD] + chance.sample(wrong[HARD:], min(EASY + bool(right), len(wrong[HARD:])))
+    yield right + wrong + (right[:1] if chance.random() < TWICE else [])
+    # The best of some wrong lessons is still wrong.
+    if right and wrong and chance.random() < UNTAUGHT:
+        yield right[1:] + wrong[:HARD]
 
 
 def batches(found: list[Suite], encoder: Encoder) -> list[tuple[Evidence, torch.Tensor]]:
@@ -55,18 +77,16 @@ def batches(found: list[Suite], encoder: Encoder) -> list[tuple[Evidence, torch.
     for suite in found:
         gate = suite.gate(encoder)
         for case in suite.cases:
-            for pairs in finish(gate.shortlists(case.messages, case.speaker)):
-                right = [pair for pair in pairs if pair.cue.lesson in case.needs]
-                wrong = [pair for pair in pairs if pair.cue.lesson not in case.needs]
-                shared = gate.sharing(pairs[0].part.text, 2) if pairs else []
-                wrong.sort(key=lambda pair: pair.cue.lesson not in shared)
-                hard = HARD + (not right)
-                kept = right + wrong[:hard] + chance.sample(wrong[hard:], min(EASY, len(wrong[hard:])))
-                rows.append([(pair, labels(case, pair)) for pair in kept])
+            for pairs in filter(None, finish(gate.shortlists(case.messages, case.speaker))):
+                for lineup in lineups(case, pairs, gate, chance):
+                    # Pairs are rivals if they have the very same part.
+                    part, skim = replace(pairs[0].part), chance.random() < SKIMMED
+                    kept = [replace(_skimmed(pair) if skim else pair, part=part) for pair in lineup]
+                    rows.append([(pair, labels(case, pair)) for pair in kept])
     # Messages and lessons of one length share a batch, so that little is padding.
     chance.shuffle(rows)
-    flat = [row for each in sorted(filter(None, rows), key=_size) for row in each]
-    cut = [flat[start : start + BATCH] for start in range(0, len(flat), BATCH)]
+    rows.sort(key=_size)
+    cut = [list(chain(*rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)]
     return [
         (
             _tensors(evidence([pair for pair, _ in each], encoder.words)),
@@ -99,9 +119,9 @@ def fit_kinds(found: list[Suite], encoder: Encoder) -> dict[str, torch.Tensor]:
 
 
 def fit_odds(
-    data: list[tuple[Evidence, torch.Tensor]], kinds: dict[str, torch.Tensor]
+    data: list[tuple[Evidence, torch.Tensor]], kinds: dict[str, torch.Tensor], chance: random.Random
 ) -> dict[str, torch.Tensor]:
-    first, chance = data[0][0], random.Random(0)
+    first = data[0][0]
     width = first.meanings.shape[1]
     shapes = {
         "meaning": (width, MEANING),
@@ -114,6 +134,9 @@ def fit_odds(
         "pair": (4 * WORD + DIFFERENCE + len(Kinds._fields) + first.overall.shape[1], PAIR),
         "pair_2": (PAIR, PAIR),
         "odds": (PAIR, len(Odds._fields)),
+        "contest": (2 * WORD, CONTEST),
+        "beside": (2 * PAIR + 2 * CONTEST, PAIR),
+        "beside_2": (PAIR, len(Odds._fields)),
     }
     weights = {key: values for name, shape in shapes.items() for key, values in _layer(name, *shape).items()}
     optimizer = torch.optim.AdamW(weights.values(), weight_decay=DECAY, fused=True)
@@ -125,10 +148,10 @@ def fit_odds(
         for seen, wanted in chance.sample(data, len(data)):
             # Noise keeps it from learning the training set's words by heart.
             noisy = {name: _noisy(getattr(seen, name)) for name in ("meanings", "states", "differences")}
-            odds = scorer.odds(_scaled(weights | kinds), seen._replace(**noisy), torch)
+            odds = torch.stack(scorer.passes(_scaled(weights | kinds), seen._replace(**noisy), torch))
             losses = torch.nn.functional.binary_cross_entropy_with_logits(
-                odds, wanted.nan_to_num(), reduction="none"
-            )
+                odds, wanted.nan_to_num().expand_as(odds), reduction="none"
+            ).mean(0)
             loss = (losses * ~wanted.isnan() * torch.tensor(Odds(1, 1, 1, 1, 0.3))).sum(1).mean()
             optimizer.zero_grad()
             loss.backward()
@@ -147,8 +170,17 @@ def fit(data: Path, encoder: Encoder) -> dict[str, np.ndarray]:
     found = suites(data)
     encoder.read([piece for suite in found for case in suite.cases for piece, _ in pieces(case.text)])
     kinds = fit_kinds(found, encoder)
-    weights = _scaled(kinds | fit_odds(batches(found, encoder), kinds))
-    return {name: values.detach().numpy().astype(np.float16) for name, values in weights.items()}
+    pairs = batches(found, encoder)
+    networks = [_scaled(kinds | fit_odds(pairs, kinds, random.Random(seed))) for seed in range(NETWORKS)]
+    return {
+        name: np.stack([each[name].detach().numpy() for each in networks]).astype(np.float16)
+        for name in networks[0]
+    }
+
+
+def _skimmed(pair: Pair) -> Pair:
+    states = pair.reading.states * np.array([0, 0, 1], np.float32)[:, None, None]
+    return replace(pair, reading=replace(pair.reading, states=states))
 
 
 def _size(rows: list[tuple[Pair, Odds]]) -> tuple[int, int]:

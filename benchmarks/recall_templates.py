@@ -182,13 +182,19 @@ class Person:
             yield Case("direct", text, "own", subject.lessons, verdict="?", private=True)
         if "tasks" in family and not self._language and chance.random() < 0.6:
             called = subject.name if subject.name and chance.random() < 0.3 else self._call(subject)
-            yield Case("task", self._fill(family["tasks"], called), "task", subject.lessons)
+            needs, patterns = subject.lessons, family["tasks"]
+            if "about" in family and chance.random() < 0.25:
+                patterns = family["about"]
+            elif "about" in family and ("name" in subject.told or not subject.name):
+                needs = frozenset(subject.told.get("name", ())[:1])
+            yield Case("task", self._fill(patterns, called), "task", needs, helps=subject.lessons - needs)
 
     def _follow_ups(
         self, subject: _Subject, key: str, first: Case, everyone: list[_Subject]
     ) -> Iterator[Case]:
         chance, family = self._chance, _TEMPLATES[subject.family]
         history = (first.text, self._answers[min(first.needs)])
+        labels = {"verdict": "answers", "private": None, "history": history}
         pronoun, possessive = chance.choice(alternatives(family["pronouns"])[:2]).split("/")
         for other in [each for each in subject.told if each != key][:1] or [
             chance.choice(list(self._attributes(subject.family)))
@@ -196,14 +202,14 @@ class Person:
             text = self._fill(family[other]["asks"].replace("{s}'s", possessive), pronoun)
             needs = frozenset(subject.told[other][:1] if other in subject.told else [])
             maybe = subject.lessons - needs if other == "name" else self._like(subject, other)
-            yield Case("follow-up", text, "own world", needs, maybe, "answers", None, history)
+            yield Case("follow-up", text, "own world", needs, maybe, **labels)
         rival = chance.choice(
             [each for each in everyone if each.family == subject.family and each != subject]
         )
         needs = frozenset(rival.told[key][:1] if key in rival.told else [])
         text = self._fill("and {s}?|What about {s}?|And for {s}?", self._call(rival))
         maybe = rival.lessons - needs if key == "name" else frozenset()
-        yield Case("follow-up", text, "own world", needs, maybe, "answers", None, history)
+        yield Case("follow-up", text, "own world", needs, maybe, **labels)
 
     def _not_about(self, subject: _Subject, twin: _Subject) -> Iterator[Case]:
         """What is known of `twin`, asked of a subject that is not known."""

@@ -8,7 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import orjson
-from recall_cases import WRITTEN, Case, Suite, alternatives, disguised, ikat, lines_of, people, zsre
+from recall_cases import (
+    ANY_REQUEST,
+    WRITTEN,
+    Case,
+    Suite,
+    alternatives,
+    disguised,
+    lines_of,
+    people,
+    requesters,
+    task_writers,
+    zsre,
+)
 from recall_templates import group_chat, made_up
 
 _MESSAGES = tomllib.loads((WRITTEN / "messages.toml").read_text())
@@ -29,21 +41,28 @@ def suites(data: Path) -> list[Suite]:
     records = orjson.loads((data / "facts/zsre_1000.json").read_bytes())[:500]
     # These are written freely, so they count twice, each time in another disguise.
     written = [*people("people.txt"), *people("people.txt")]
-    personal = [*written, *made_up(72, random.Random(0))]
-    for suite in written[:16]:
-        suite.cases += _checks(suite, chance)
+    for suite in written[: len(written) // 2]:
+        suite.cases += [*_checks(suite, chance), *_doubled(suite, chance)]
+    tasks = [suite for _ in range(2) for suite in (*requesters(), *task_writers(reporting=False))]
+    personal = [*written, *made_up(64, random.Random(0))]
+    for suite in (*personal, *tasks):
+        suite.cases += _orders(suite, chance)
     world = [
         _near_misses(zsre(data, start, start + 125), records[start:], chance) for start in range(0, 500, 125)
     ]
     for case in _unrelated(data, records, chance):
-        chance.choice(personal if chance.random() < 0.9 else world).cases.append(case)
-    found = [*personal, *world, _faq(), *(group_chat(chance) for _ in range(6)), *_advice(chance)]
+        chance.choice(chance.choices([personal, tasks, world], [6, 3, 1])[0]).cases.append(case)
+    found = [*personal, *tasks, *world, _faq(), *(group_chat(chance) for _ in range(6)), *_advice(chance)]
     papers = lines_of(data / "tasks/scitldr_dev.jsonl")[:60]
     filler = [each["source"][0].strip() for each in papers] + [each["source"][-1].strip() for each in papers]
     for suite in found:
         suite.cases = [disguised(case, suite, filler, chance) for case in suite.cases]
     found[0].cases += [Case("nothing", text, "remark") for text in filler]
-    return [*found, *ikat(data, "train")]
+    # An adapter with no lessons teaches only the kind of each message.
+    return [
+        *found,
+        Suite(cases=[Case("advice", text, "advice") for text in alternatives(_MESSAGES["advice"])]),
+    ]
 
 
 def _checks(suite: Suite, chance: random.Random) -> list[Case]:
@@ -65,6 +84,33 @@ def _checks(suite: Suite, chance: random.Random) -> list[Case]:
         verdict = "confirms" if value == own else "denies"
         found.append(replace(case, group="yes or no", text=text, kinds="check", verdict=verdict))
     return found
+
+
+def _doubled(suite: Suite, chance: random.Random) -> Iterator[Case]:
+    """Two questions or tasks, run together."""
+    single = [case for case in suite.cases if case.group in ("direct", "task") and len(case.text) < 60]
+    for _ in range(len(single) // 4):
+        first, second = chance.sample(single, 2)
+        if needs := first.needs ^ second.needs:
+            join = chance.choice([" and ", ", and ", ", ", ", also ", " + "])
+            text = first.text.rstrip("?.") + join + second.text[0].lower() + second.text[1:]
+            yield Case(
+                "two facts", text, "several", needs, (first.maybe | second.maybe) - needs, private=None
+            )
+
+
+def _orders(suite: Suite, chance: random.Random) -> list[Case]:
+    """A plain question put as an order or a fragment, which is still no task."""
+    forms = "Tell me {}.|Remind me of {}.|{}?|Give me {}|I forgot {}.|Name {}.|Please recall {}.|say {}"
+    asked = (
+        (case, re.fullmatch(r"(?i)wh(?:at|o)(?:'?s| is) ((?:my|our) [^.?]*)\??", case.text))
+        for case in suite.cases
+    )
+    return [
+        replace(case, text=chance.choice(alternatives(forms)).format(found[1]))
+        for case, found in asked
+        if found and case.group in ("direct", "untold") and chance.random() < 0.25
+    ]
 
 
 def _near_misses(suite: Suite, records: list[dict], chance: random.Random) -> Suite:
@@ -118,7 +164,7 @@ def _faq() -> Suite:
 
 def _advice(chance: random.Random) -> Iterator[Suite]:
     fields = tomllib.loads((WRITTEN / "advice.toml").read_text())
-    follows = alternatives(fields.pop("follows"))
+    follows, probes = alternatives(fields.pop("follows")), alternatives(fields.pop("probes"))
     general = alternatives(_MESSAGES["world"])
     for _ in range(30):
         suite, lessons = Suite(), dict.fromkeys(fields, frozenset[int]())
@@ -130,7 +176,7 @@ def _advice(chance: random.Random) -> Iterator[Suite]:
                 *(lessons[each] for each in fields[name].get("like", "").split("|") if each)
             )
             first, second = chance.sample(alternatives(fields[name]["requests"]), 2)
-            case = Case("advice", first, "advice", needs, maybe)
+            case = Case("advice", first, "advice", maybe=maybe, helps=needs)
             suite.cases.append(case)
             if needs:
                 history = (first, "There are several good options, and it depends on what you prefer.")
@@ -139,6 +185,8 @@ def _advice(chance: random.Random) -> Iterator[Suite]:
                         case, text=chance.choice([second, *follows[:: chance.randint(1, 5)]]), history=history
                     )
                 )
+                probe = chance.choice(probes)
+                suite.cases.append(Case("advice", probe, ANY_REQUEST, maybe=needs | maybe, history=history))
         suite.cases += [Case("general", text, "world check advice") for text in chance.sample(general, 3)]
         yield suite
 

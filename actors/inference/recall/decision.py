@@ -1,42 +1,28 @@
-"""From the scorer's odds to what a reply uses. The thresholds are log-odds, chosen on people_dev.txt."""
+"""From the scorer's odds to what a reply uses. The thresholds are log-odds, chosen on the tuning sets."""
 
 import math
-from typing import NamedTuple
 
-from afterturn.actors.inference.recall.evidence import Pair
-from afterturn.actors.inference.recall.scorer import Kinds, Odds
+from afterturn.actors.inference.recall.advice import bearing_on_advice, is_amid_advice
+from afterturn.actors.inference.recall.scorer import Judged
+from afterturn.actors.inference.recall.text import words
 from afterturn.schemas.recall import MOST_RECALLED, Match, Recall
 
 _NEEDED = -0.5
-# A task, or two questions in one, has many words that its lessons lack, which lowers their odds.
-_LENIENCE = 2.0
+# A task, advice, or two questions in one has many words that its lessons lack, which lowers their odds.
+_LENIENCE = 1.5
 _PASSAGE = -3.5
-# Advice: its share of a message's kinds, at first and in a follow-up; the least odds; the least cosine.
-_ADVICE, _STILL_ADVICE, _BEARS, _RELATED = 0.4, 0.1, -5.0, 0.2
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
-_ANSWERS_OWN, _MIGHT_ANSWER = -2.2, -3.0
+_ANSWERS_OWN, MIGHT_ANSWER = -1.5, -3.0
+# A question that shares no word with any lesson is mostly in another language, where all odds are lower.
+_ANSWERS_FOREIGN = -5.0
 _ANSWERS, _SETTLES, _PRIVATE = -1.0, -0.5, 1.5
+# At these odds a lesson keeps its place among those that are merely near a request for advice.
+_HELPS = -1.0
+# Amid advice, a question that is not about the user's own affairs is mostly about that advice.
+_ANSWERS_AMID_ADVICE = 1.5
 # How far behind the best lesson another may be: to be recalled, to answer too, and to win by being newer.
 _BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
 _PASSED_OVER = 3
-
-
-class Judged(NamedTuple):
-    pair: Pair
-    kinds: Kinds
-    odds: Odds
-
-    @property
-    def lesson(self) -> int:
-        return self.pair.cue.lesson
-
-    @property
-    def might_answer(self) -> bool:
-        return self.odds.needed > _MIGHT_ANSWER
-
-    @property
-    def is_request(self) -> bool:
-        return self.kinds.remark < 0.3
 
 
 def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
@@ -55,10 +41,15 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
     private = any(each.odds.private > _PRIVATE and _is_alone(each, judged) for each in judged)
     private = private and best.kinds.several < 0.5
     if private:
-        used = [each for each in ranked if each.odds.needed > min(_ANSWERS_OWN, _least(each))]
+        least = _ANSWERS_OWN if _shares_a_word(judged) else _ANSWERS_FOREIGN
+        used = [each for each in ranked if each.odds.needed > min(least, _least(each))]
     else:
-        used = [each for each in ranked if each.odds.needed > _least(each) or _bears_on(each)]
+        used = [each for each in ranked if each.odds.needed > _least(each)]
     used = [each for each in used if each.odds.needed > min(best.odds.needed - _BEHIND, 0)]
+    if not private and (related := bearing_on_advice(judged)):
+        sure = [each.lesson for each in used if each.odds.needed > _HELPS]
+        chosen = list(dict.fromkeys([*sure, *related, *(each.lesson for each in used)]))[:MOST_RECALLED]
+        used = [each for each in ranked if each.lesson in chosen]
     if not used:
         return _with_rest(ranked, [], untold=private and best.pair.part.message_length < 280)
     if best.kinds.check > 0.5 and _is_alone(best, judged) and best.odds.needed > _NEEDED:
@@ -74,18 +65,11 @@ def _least(judged: Judged) -> float:
     # A document's passage, under its line of headings, says much that no one question asks about.
     if "\n" in (judged.pair.cue.statement or "") and judged.is_request:
         return _PASSAGE
-    return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task)
+    return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task + judged.kinds.advice)
 
 
-def _bears_on(judged: Judged) -> bool:
-    """What bears on advice, or on a step in a longer search, is hard to foresee, and a note costs little."""
-    part, kinds = judged.pair.part, judged.kinds
-    follows = bool(part.subject.any()) and kinds.work + kinds.task + kinds.own < 0.5
-    if judged.odds.needed < _BEARS or not (follows or kinds.advice > _ADVICE):
-        return False
-    # A message that is plainly no request for advice has left the conversation's subject behind.
-    vectors = (part.vector, part.subject) if kinds.advice > _STILL_ADVICE else (part.vector,)
-    return max(float(each @ judged.pair.vector) for each in vectors) > _RELATED
+def _shares_a_word(judged: list[Judged]) -> bool:
+    return any(set(words(each.pair.part.text)) & set(words(each.pair.cue.keys[-1])) for each in judged)
 
 
 def _best_of_each(judged: list[Judged]) -> list[Judged]:
@@ -97,13 +81,18 @@ def _best_of_each(judged: list[Judged]) -> list[Judged]:
 def _answering(judged: list[Judged]) -> list[Judged]:
     """The lessons that answer the message, if it is one plain question. Mostly there is only one."""
     found = sorted(
-        (each for each in judged if each.odds.answers > _ANSWERS and _is_alone(each, judged)),
+        (each for each in judged if _answers(each) and _is_alone(each, judged)),
         key=lambda each: -each.odds.answers,
     )
     close = [each for each in found if each.odds.answers > found[0].odds.answers - _ALSO_ANSWERS]
     tied = [each for each in close if each.odds.answers > found[0].odds.answers - _TIED]
     ordered = [*sorted(tied, key=lambda each: -each.lesson), *close]
     return list({each.lesson: each for each in ordered}.values())
+
+
+def _answers(judged: Judged) -> bool:
+    is_about_advice = is_amid_advice(judged) and judged.odds.private < _PRIVATE
+    return judged.odds.answers > (_ANSWERS_AMID_ADVICE if is_about_advice else _ANSWERS)
 
 
 def _is_alone(one: Judged, judged: list[Judged]) -> bool:

@@ -69,17 +69,20 @@ class Encoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self.words = Words(self.look_up)
-        self._known: Lru[str, Encoding] = Lru(cache_bytes)
+        self._known: Lru[tuple[str, bool], Encoding] = Lru(cache_bytes)
 
-    def read(self, texts: Sequence[str]) -> list[Encoding]:
-        """Takes about half a millisecond a token. A job that has many texts should yield between calls."""
+    def read(self, texts: Sequence[str], skim: bool = False) -> list[Encoding]:
+        """Takes about half a millisecond a token. A job that has many texts should yield between calls.
+
+        `skim` stops at the middle layer, in half the time, and leaves `last` zero.
+        """
         texts = [text[:_MAX_CHARACTERS] for text in texts]
-        found = {text: self._known[text] for text in texts if text in self._known}
+        found = {text: self._known[text, skim] for text in texts if (text, skim) in self._known}
         for batch in self._batches([text for text in dict.fromkeys(texts) if text not in found]):
-            middle, last = self._forward([each.ids for each in batch.values()])
+            middle, last = self._forward([each.ids for each in batch.values()], skim)
             for (text, each), *states in zip(batch.items(), middle, last, strict=True):
                 encoding = Encoding(each.ids, each.offsets, bool(each.overflowing), *map(np.copy, states))
-                found[text] = self._known.put(text, encoding, 2 * encoding.last.nbytes)
+                found[text] = self._known.put((text, skim), encoding, 2 * encoding.last.nbytes)
         return [found[text] for text in texts]
 
     def encode(self, texts: Sequence[str]) -> Array:
@@ -110,7 +113,7 @@ class Encoder:
         if batch:
             yield batch
 
-    def _forward(self, rows: list[list[int]]) -> tuple[list[Array], list[Array]]:
+    def _forward(self, rows: list[list[int]], skim: bool) -> tuple[list[Array], list[Array]]:
         """The texts lie end to end, unpadded, so that each weight is read once for all of them."""
         weights, ends = self._weights, list(itertools.accumulate(map(len, rows)))[:-1]
         states = self._rows([token for row in rows for token in row])
@@ -118,14 +121,14 @@ class Encoder:
         states += weights["embeddings.position_embeddings.weight"][places]
         states = self._norm("embeddings", states + weights["embeddings.token_type_embeddings.weight"][0])
         middle = states
-        for index in range(self._layers):
+        for index in range(self._layers // 2 if skim else self._layers):
             layer = f"encoder.layer.{index}"
             attended = self._linear(f"{layer}.attention.output.dense", self._attend(layer, states, ends))
             states = self._norm(f"{layer}.attention.output", states + attended)
             inner = _gelu(self._linear(f"{layer}.intermediate.dense", states))
             states = self._norm(f"{layer}.output", states + self._linear(f"{layer}.output.dense", inner))
             middle = states if index < self._layers // 2 else middle
-        return np.split(middle, ends), np.split(states, ends)
+        return np.split(middle, ends), np.split(np.zeros_like(states) if skim else states, ends)
 
     def _rows(self, tokens: list[int]) -> Array:
         rows = [self._table[token : token + 1] for token in tokens]

@@ -24,12 +24,9 @@ class Pair:
     cue: Cue
     # Of the key that stands for the lesson: its statement, or else its nearest question.
     reading: Reading
+    vector: Array
     # Another person's lesson, which the message asks for by their name.
     named: bool = False
-
-    @property
-    def vector(self) -> Array:
-        return self.reading.encoding.vector
 
     @cached_property
     def words(self) -> list[str]:
@@ -72,22 +69,22 @@ def evidence(pairs: Sequence[Pair], words: Words) -> Evidence:
 
     # Of two words in their sentences, and of each word with the other sentence.
     in_use = np.zeros((3, *asked.shape, told.shape[1]), np.float32)
-    asked_fit, told_fit = np.zeros(asked.shape, np.float32), np.zeros(told.shape, np.float32)
+    asked_fit, told_fit = np.zeros((2, *asked.shape), np.float32), np.zeros((2, *told.shape), np.float32)
     for index, pair in enumerate(pairs):
         ours, theirs = pair.part.reading.states, pair.reading.states
         in_use[:, index, : ours.shape[1], : theirs.shape[1]] = ours @ theirs.transpose(0, 2, 1)
-        asked_fit[index, : ours.shape[1]] = ours[0] @ pair.vector
-        told_fit[index, : theirs.shape[1]] = theirs[0] @ pair.part.vector
+        asked_fit[:, index, : ours.shape[1]] = 2 * ours[:2] @ pair.vector
+        told_fit[:, index, : theirs.shape[1]] = 2 * theirs[:2] @ pair.part.vector
     between = np.concatenate([likeness[:, asked[:, :, None], told[:, None, :]], in_use])
     in_context = likeness[:, told[:, :, None], before[:, None, :]].max(axis=3)
     in_answer = np.arange(told.shape[1]) >= np.array([[len(pair.reading.words)] for pair in pairs])
-    its = [told_capitals, 2 * told_fit, in_answer, *in_context]
+    its = [told_capitals, *told_fit, in_answer, *in_context]
     states = np.zeros((len(parts), asked.shape[1], meanings.shape[1]), np.float32)
     for row, part in zip(states, parts, strict=True):
         row[: len(part.reading.words)] = part.reading.states[2]
     return Evidence(
         meanings,
-        _side(asked, told, between, traits, [asked_capitals, 2 * asked_fit], [told_capitals, in_answer]),
+        _side(asked, told, between, traits, [asked_capitals, *asked_fit], [told_capitals, in_answer]),
         _side(told, asked, between.transpose(0, 1, 3, 2), traits, its, [asked_capitals]),
         states,
         np.array([part.reading.encoding.features for part in parts]),
@@ -133,7 +130,7 @@ def _side(
     """Pairs each word with the other side's most similar one. `theirs` are features of that side's words."""
     present = rows > 0
     between = np.where(others[:, None, :] > 0, between, np.float32(-1))
-    nearest = (between[0] + 0.5 * between[1] + between[4]).argmax(axis=2)
+    nearest = (between[0] + 0.5 * between[1] + between[4] + 0.5 * between[5]).argmax(axis=2)
     partners = np.take_along_axis(others, nearest, axis=1)
     best = 3 * between.max(axis=3) - 1.5
     # A word that matches nothing, between two that match, has taken another's place.
@@ -156,5 +153,5 @@ def _overall(pair: Pair) -> list[float]:
         *(4 * each for each in (cosine - 0.4, previous, subject)),
         *(part.whole, part.final, has_question_mark(part.text), bool(part.previous.any())),
         *(math.log(len(part.reading.words)) - 2, min(math.log(part.message_length), 7) - 4),
-        *(pair.cue.statement is None, pair.named),
+        *(pair.cue.statement is None, pair.named, pair.reading.is_skimmed),
     ]

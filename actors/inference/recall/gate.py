@@ -2,15 +2,17 @@
 
 from collections.abc import Generator, Sequence
 
+import numpy as np
+
 from afterturn.actors.inference.recall import scorer
-from afterturn.actors.inference.recall.decision import Judged, decide
+from afterturn.actors.inference.recall.decision import MIGHT_ANSWER, decide
 from afterturn.actors.inference.recall.encoder import Encoder
 from afterturn.actors.inference.recall.evidence import Pair, evidence
 from afterturn.actors.inference.recall.index import Entry, Index
 from afterturn.actors.inference.recall.parts import Part, parts_of
 from afterturn.actors.inference.recall.reading import Reading, reading
-from afterturn.actors.inference.recall.scorer import Kinds, Odds
-from afterturn.actors.inference.recall.shortlist import main_facts, shortlist
+from afterturn.actors.inference.recall.scorer import Judged, Kinds, Odds
+from afterturn.actors.inference.recall.shortlist import is_large, main_facts, shortlist
 from afterturn.actors.inference.recall.text import has_question_mark, sentences, words
 from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
@@ -86,15 +88,18 @@ class Gate:
         """For each part of the last message, the lessons that the scorer is asked about."""
         parts = yield from parts_of(messages[:-1], messages[-1].content, self._encoder)
         found = [shortlist(self._index, part, speaker, self._asked_in(part, speaker)) for part in parts]
-        keys, read = list(dict.fromkeys(key for each in found for _, key in each)), dict[str, Reading]()
+        keys, read = list(dict.fromkeys(one.key for each in found for one in each)), dict[str, Reading]()
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             yield None
             some = keys[start : start + _KEYS_AT_ONCE]
-            read |= {
-                key: reading(key, each) for key, each in zip(some, self._encoder.read(some), strict=True)
-            }
+            # Few of a large adapter's lessons are in the encoder's cache, and reading them costs most.
+            encodings = self._encoder.read(some, skim=is_large(self._index))
+            read |= {key: reading(key, each) for key, each in zip(some, encodings, strict=True)}
         return [
-            [Pair(part, cue, read[key], cue.speaker not in (None, speaker)) for cue, key in lessons]
+            [
+                Pair(part, cue, read[key], vector, cue.speaker not in (None, speaker))
+                for cue, key, vector in lessons
+            ]
             for part, lessons in zip(parts, found, strict=True)
         ]
 
@@ -110,14 +115,15 @@ class Gate:
     def _judge(
         self, shortlists: list[list[Pair]], speaker: str | None
     ) -> Generator[None, None, list[Judged]]:
-        judged, weights = [], scorer.shipped()
+        judged, networks = [], scorer.shipped()
         for pairs in filter(None, shortlists):
             yield None
             seen, taught = evidence(pairs, self._encoder.words), self._asked_in(pairs[0].part, speaker)
-            kinds = Kinds(*scorer.kinds(weights, seen.messages)[0].tolist())
-            for pair, odds in zip(pairs, scorer.odds(weights, seen).tolist(), strict=True):
+            features = np.concatenate([seen.messages, pairs[0].part.earlier])
+            kinds, *earlier = (Kinds(*row) for row in scorer.kinds(networks[0], features).tolist())
+            for pair, odds in zip(pairs, scorer.odds(networks, seen).tolist(), strict=True):
                 judged.append(
-                    Judged(pair, kinds, scorer.CERTAIN if pair.cue.lesson == taught else Odds(*odds))
+                    Judged(pair, kinds, earlier, scorer.CERTAIN if pair.cue.lesson == taught else Odds(*odds))
                 )
         return judged
 
@@ -138,4 +144,5 @@ class Gate:
             )
             yield None
         judged = yield from said._judge((yield from said.shortlists(messages)), None)
-        return any(each.might_answer for each in judged if each.pair.cue.statement != each.pair.part.text)
+        others = (each for each in judged if each.pair.cue.statement != each.pair.part.text)
+        return any(each.odds.needed > MIGHT_ANSWER for each in others)

@@ -26,6 +26,8 @@ class Part:
     # Vectors of the user's last earlier message, and of the conversation's subject. Zero at its start.
     previous: Array
     subject: Array
+    # A row of `Encoding.features` for each of the earlier messages that were read.
+    earlier: Array
     # Whether it is the whole message, and whether it ends the message.
     whole: bool
     final: bool
@@ -40,8 +42,9 @@ def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator
     """`messages` came before `text`. Yields after each call of the encoder."""
     said = [turn.content[:_WHOLE] for turn in messages if turn.role == "user"]
     # The first message often names the subject. All were encoded when they were new.
-    earlier = encoder.encode([*said[:1], *said[1:][-2:]])
-    previous, subject = (earlier[-1], earlier.mean(axis=0)) if said else np.zeros((2, encoder.width), "f4")
+    said = [*said[:1], *said[1:][-2:]]
+    vectors, earlier = encoder.encode(said), encoder.features(said)
+    previous, subject = (vectors[-1], vectors.mean(axis=0)) if said else np.zeros((2, encoder.width), "f4")
     exchange = [turn.content for turn in messages[-2:] if turn.role in ("user", "assistant")]
     recent = [word for each in exchange for word in WORD.findall(each[:_WHOLE])[: MOST_WORDS // 2]]
     found = []
@@ -53,6 +56,7 @@ def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator
             before=WORD.findall(before)[-MOST_WORDS:] or recent,
             previous=previous,
             subject=subject,
+            earlier=earlier,
             whole=piece == text,
             final=text.endswith(piece),
             message_length=len(text),

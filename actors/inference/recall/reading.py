@@ -22,6 +22,11 @@ class Reading:
     # leaves what is the word's own; and the middle layer's state.
     states: Array
 
+    @property
+    def is_skimmed(self) -> bool:
+        """Then only the middle layer's states are known, and the others are zero."""
+        return not self.states[0].any()
+
 
 # Each is kept for as long as the encoder's cache keeps its encoding.
 _known: WeakKeyDictionary[Encoding, tuple[list[str], Array]] = WeakKeyDictionary()

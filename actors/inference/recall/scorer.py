@@ -2,9 +2,11 @@
 
 No cosine tells "my sister" from "my brother". So each word is judged beside its nearest word on the other
 side, and the judgements are pooled: decomposable attention (Parikh et al., 2016), with a hard alignment.
+A second pass shows each word what the other likely lessons made of it. That tells a second fact, which
+accounts for words of its own, from a lesser match for the same words.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
 from types import ModuleType
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load
 
-from afterturn.actors.inference.recall.evidence import Evidence, Side
+from afterturn.actors.inference.recall.evidence import Evidence, Pair, Side
 from afterturn.schemas.base import Array
 
 WEIGHTS = "scorer.safetensors"
@@ -52,14 +54,32 @@ class Odds(NamedTuple):
     private: float
 
 
+class Judged(NamedTuple):
+    pair: Pair
+    # Of the pair's part, and of the user's earlier messages.
+    kinds: Kinds
+    earlier: list[Kinds]
+    odds: Odds
+
+    @property
+    def lesson(self) -> int:
+        return self.pair.cue.lesson
+
+    @property
+    def is_request(self) -> bool:
+        return self.kinds.remark < 0.3
+
+
 # For a lesson's own question.
 CERTAIN = Odds(20.0, 20.0, -20.0, -20.0, -20.0)
 
 
 @cache
-def shipped() -> dict[str, Array]:
+def shipped() -> list[dict[str, Array]]:
+    """The weights of each network. They were fitted apart, but for `kinds`, which is the same in all."""
     stored = load(resources.files(__package__).joinpath(WEIGHTS).read_bytes())
-    return {name: values.astype(np.float32) for name, values in stored.items()}
+    stacks = {name: values.astype(np.float32) for name, values in stored.items()}
+    return [dict(zip(stacks, each, strict=True)) for each in zip(*stacks.values(), strict=True)]
 
 
 def kinds(weights: Mapping[str, Any], features: Any, xp: ModuleType = np) -> Any:
@@ -69,27 +89,47 @@ def kinds(weights: Mapping[str, Any], features: Any, xp: ModuleType = np) -> Any
     return odds / odds.sum(1)[:, None]
 
 
-def odds(weights: Mapping[str, Any], seen: Evidence, xp: ModuleType = np) -> Any:
-    """A row of `Odds` for each pair."""
+def odds(networks: Sequence[Mapping[str, Array]], seen: Evidence) -> Any:
+    """A row of `Odds` for each pair. One network alone is too sure of its mistakes."""
+    return np.mean([passes(weights, seen)[1] for weights in networks], axis=0)
+
+
+def passes(weights: Mapping[str, Any], seen: Evidence, xp: ModuleType = np) -> tuple[Any, Any]:
+    """The odds of each pair by itself, and then beside its rivals: the other lessons for the same part."""
     meanings = xp.tanh(_linear(weights, "meaning", seen.meanings))
     roles = xp.tanh(_linear(weights, "role", seen.states))[seen.parts]
+    asked = _judged(weights, "asked", seen.asked, meanings, [roles], xp)
     pooled = [
-        *_pooled(weights, "asked", seen.asked, meanings, [roles], xp),
-        *_pooled(weights, "told", seen.told, meanings, [], xp),
+        *_pooled(asked, seen.asked, xp),
+        *_pooled(_judged(weights, "told", seen.told, meanings, [], xp), seen.told, xp),
         2 * kinds(weights, seen.messages, xp)[seen.parts],
         xp.tanh(_linear(weights, "difference", seen.differences)),
         seen.overall,
     ]
     hidden = _linear(weights, "pair", xp.concatenate(pooled, 1)).clip(0)
-    return _linear(weights, "odds", _linear(weights, "pair_2", hidden).clip(0) + hidden)
+    hidden = _linear(weights, "pair_2", hidden).clip(0) + hidden
+    alone = _linear(weights, "odds", hidden)
+
+    # A rival counts by its own odds, so unlikely ones change nothing, however many there are.
+    places = xp.arange(len(alone))
+    rivals = (seen.parts[:, None] == seen.parts) & (places[:, None] != places)
+    shares = rivals * xp.exp(alone[:, 0].clip(-20, 5))
+    shares = shares / (1 + shares.sum(1)[:, None])
+    theirs = (shares @ asked.reshape(len(asked), -1)).reshape(asked.shape)
+    contested = _linear(weights, "contest", xp.concatenate([asked, theirs], 2)).clip(0) * seen.asked.present
+    beside = xp.concatenate([hidden, shares @ hidden, *_pooled(contested, seen.asked, xp)], 1)
+    return alone, alone + _linear(weights, "beside_2", _linear(weights, "beside", beside).clip(0))
 
 
-def _pooled(
+def _judged(
     weights: Mapping[str, Any], name: str, side: Side, meanings: Any, more: list[Any], xp: ModuleType
-) -> list[Any]:
+) -> Any:
     word, partner = meanings[side.rows], meanings[side.partners]
     inputs = xp.concatenate([side.features, word, abs(word - partner), *more], 2)
-    judged = _linear(weights, f"{name}_2", _linear(weights, name, inputs).clip(0)).clip(0) * side.present
+    return _linear(weights, f"{name}_2", _linear(weights, name, inputs).clip(0)).clip(0) * side.present
+
+
+def _pooled(judged: Any, side: Side, xp: ModuleType) -> list[Any]:
     return [xp.amax(judged, 1), judged.sum(1) / side.present.sum(1).clip(1) ** 0.5]
 
 

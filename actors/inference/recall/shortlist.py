@@ -1,14 +1,17 @@
 """The few lessons that are worth scoring for one part of a message, however many there are."""
 
+from typing import NamedTuple
+
 from afterturn.actors.inference.recall.encoder import Encoder
 from afterturn.actors.inference.recall.index import Index
 from afterturn.actors.inference.recall.parts import Part
 from afterturn.actors.inference.recall.text import folded, words
+from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
 # How many are taken by meaning, by shared words, and by each with the context. The scorer reads each with
 # the encoder, whose cache holds all of a small adapter, and too little of a large one to be as generous.
-_WIDE, _NARROW, _LARGE = (10, 4, 3), (3, 2, 1), 500
+_WIDE, _NARROW, _LARGE = (14, 5, 4), (3, 2, 1), 500
 # Looks this many times as far where some lessons are other people's.
 _AMONG_SPEAKERS = 4
 _MAIN_FACTS = 12
@@ -19,10 +22,20 @@ _INTRODUCTION = [
 ]
 
 
-def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | None) -> list[tuple[Cue, str]]:
-    """Each lesson with the key that stands for it."""
+class Listed(NamedTuple):
+    cue: Cue
+    # The key that stands for the lesson: its statement, or else its nearest question.
+    key: str
+    vector: Array
+
+
+def is_large(index: Index) -> bool:
+    return len(index) > _LARGE
+
+
+def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | None) -> list[Listed]:
     asked, before = set(words(part.text)), set(map(folded, part.before))
-    by_meaning, by_words, by_context = _NARROW if len(index) > _LARGE else _WIDE
+    by_meaning, by_words, by_context = _NARROW if is_large(index) else _WIDE
     reach = _AMONG_SPEAKERS if speaker else 1
     searches = [
         (index.nearest(part.vector, reach * by_meaning), by_meaning),
@@ -44,7 +57,8 @@ def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | No
     for found, count in searches:
         for lesson in [lesson for lesson, _ in found if is_open(lesson)][:count]:
             cue, vectors = index[lesson].cue, index[lesson].vectors
-            chosen[lesson] = (cue, cue.statement or cue.questions[int((vectors @ part.vector).argmax())])
+            key = -1 if cue.statement else int((vectors @ part.vector).argmax())
+            chosen[lesson] = Listed(cue, cue.keys[key], vectors[key])
     return list(chosen.values())
 
 

@@ -51,6 +51,15 @@ def test_a_batch_matches_a_float64_reference(encoder):
     np.testing.assert_allclose(encoder.encode(texts), expected, atol=1e-3)
 
 
+def test_skimming_gives_the_middle_layer_and_leaves_a_full_reading_whole(encoder):
+    [skimmed], [full] = (
+        encoder.read(["A heron stood still."], skim=True),
+        encoder.read(["A heron stood still."]),
+    )
+    np.testing.assert_array_equal(skimmed.middle, full.middle)
+    assert full.last.any() and not skimmed.last.any()
+
+
 def test_reads_only_the_start_of_a_long_text(encoder):
     short, long = encoder.encode(["word " * 200, "word " * 200_000])
     np.testing.assert_array_equal(short, long)

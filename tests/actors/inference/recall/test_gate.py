@@ -52,7 +52,7 @@ def ids(found):
         ("which town is my sister in", SISTER),
         ("How old is Pia?", AGE),
         ("Wo lebt meine Mutter?", MOTHER),
-        ("¿Dónde vive mi hermana?", SISTER),
+        ("¿A qué soy alérgico?", ALLERGY),
         ("What is the river that runs through Ostrava Falls?", RIVER),
         ("The committee met at noon and talked about the roof. " * 30 + "What breed is my dog?", DOG),
     ],
@@ -113,12 +113,50 @@ def test_what_was_never_told_is_untold(gate, message):
     assert found.untold and not found.lessons
 
 
+def test_a_question_in_another_language_than_its_lesson_is_not_refused(gate):
+    assert ids(recall(gate, "¿Dónde vive mi hermana?")) == [SISTER]
+    assert recall(gate, "¿Dónde vive mi hermano?").untold
+
+
 def test_what_the_conversation_holds_is_not_untold(gate):
     question = "Where does my brother live?"
     assert not recall(gate, "My brother lives in Oulu.", "Nice.", question).untold
     assert not recall(gate, question, system="About the user: their brother lives in Oulu.").untold
     assert not recall(gate, question, system="One line of a long document.\n" * 60).untold
     assert recall(gate, "I like trains.", "Nice.", question).untold
+
+
+@pytest.mark.parametrize(
+    ("message", "lessons"),
+    [
+        ("shell command to ping the wiki server", {1}),
+        ("Ring the roofer.", {3}),
+        ("tell my niece the vet's name", {4, 5}),
+        ("shell command to count lines in a file", set()),
+    ],
+)
+def test_a_terse_order_is_likely_to_need_just_its_facts(encoder, message, lessons):
+    texts = [
+        "Our wiki server is called tern-4.",
+        "The print queue listens on port 8123.",
+        "The roofer's number is 555-0126.",
+        "My niece is called Orla.",
+        "Our vet is Dr. Maas.",
+        "My uncle is called Ferris.",
+    ]
+    found = recall(gate_of(encoder, [stated(*each) for each in enumerate(texts, 1)]), message)
+    assert {each.id for each in found.lessons if each.score > 0.5} == lessons and not found.direct
+
+
+def test_advice_keeps_its_lessons_until_the_subject_changes(gate):
+    before = ("Can you help me choose a restaurant for tonight?", "There is a deli, and a French bistro.")
+    assert ALLERGY in ids(recall(gate, *before, "Which dishes should I avoid at the second one?"))
+    assert not ids(recall(gate, *before, "What is the square root of 81?"))
+
+
+def test_a_question_about_a_lesson_leaves_no_note_on_the_next_subject(gate):
+    before = ("What breed is my dog?", "Rollo is a whippet.")
+    assert not ids(recall(gate, *before, "How fast can a cheetah run?"))
 
 
 def test_yes_or_no_is_settled_by_the_lesson(gate):
@@ -185,7 +223,9 @@ def test_one_lesson_is_found_among_thousands_that_differ_by_a_number(encoder):
 
 def test_a_huge_message_is_read_in_a_few_small_steps(gate, encoder, monkeypatch):
     sizes, forward = [], encoder._forward
-    monkeypatch.setattr(encoder, "_forward", lambda rows: sizes.append(sum(map(len, rows))) or forward(rows))
+    monkeypatch.setattr(
+        encoder, "_forward", lambda rows, skim: sizes.append(sum(map(len, rows))) or forward(rows, skim)
+    )
     message = " ".join(f"Why is tram {number} late?" for number in range(50_000))
     pauses = list(gate.recall([Turn(role="user", content=message)]))
     assert len(pauses) >= len(sizes) and sum(sizes) < 100
