@@ -8,7 +8,7 @@ import orjson
 from afterturn.pipeline.training.study.material import Material
 from afterturn.pipeline.training.study.prompts import asking, prompts
 from afterturn.schemas.details import words
-from afterturn.schemas.lessons import Example, Teacher
+from afterturn.schemas.lessons import Example, Teacher, Turn
 
 # Of the tokens that are held to a teacher, against those that are trained as they stand.
 _SOFT_WEIGHT = 0.5
@@ -25,14 +25,11 @@ class StudyRows:
 
 
 def rows_of(material: Material) -> StudyRows:
+    # With a primer the model does the task as its teacher does, and lacks only the details. A block that
+    # learns no more than those adds up well with others.
+    stressed = words(" ".join(material.topics))
     tasks = [
-        _row(task.request, "", task.reply).model_copy(
-            update={
-                "teacher": Teacher(prompt=task.teacher_prompt),
-                "stressed": words(" ".join(material.topics)),
-                "weight": _SOFT_WEIGHT,
-            }
-        )
+        _held(task.request, task.reply, stressed, None if material.primed else task.teacher_prompt)
         for task in material.tasks
     ]
     topics = list(material.topics.items())
@@ -54,9 +51,9 @@ def rows_of(material: Material) -> StudyRows:
     return StudyRows(tasks, forms, pairs, slots[:: len(topics) or 1], others, errands)
 
 
-def _held(request: str, answer: str, details: list[str]) -> Example:
-    """The model is to stay as it is, but for the details."""
-    held = {"teacher": Teacher(), "stressed": details, "weight": _SOFT_WEIGHT}
+def _held(request: str, answer: str, details: list[str], prompt: list[Turn] | None = None) -> Example:
+    """But for the details, the model is held to itself, or to itself under that prompt."""
+    held = {"teacher": Teacher(prompt=prompt), "stressed": details, "weight": _SOFT_WEIGHT}
     return _row(request, "", answer).model_copy(update=held)
 
 
