@@ -1,12 +1,27 @@
 import pytest
 
 from afterturn.pipeline.training.study.material import before_invention
-from afterturn.schemas.details import find, has_served, names_and_figures
+from afterturn.schemas.details import find, has_said, has_served, is_under_way, names_and_figures
 
 
 def test_names_and_figures_are_found_whole():
     text = "We drive a 2016 Skoda Octavia to Cape Town. Write to ana@example.org by 09:30."
     assert names_and_figures(text) == ["2016 Skoda Octavia", "Cape Town", "ana@example.org", "09:30"]
+
+
+def test_a_title_is_part_of_its_name():
+    assert names_and_figures("Our vet is Dr. Okafor. She is kind.") == ["Dr. Okafor"]
+
+
+def test_a_detail_is_under_way_from_its_first_letters_to_its_last():
+    replies = ("Go to Ca", "Go to Cape Town", "Go to Cape Town,", "Go to inCa", "Go to")
+    assert [is_under_way(["Cape Town"], each) for each in replies] == [True, True, False, False, False]
+
+
+def test_a_fact_is_said_only_whole_and_with_no_blank():
+    replies = ("On 17 March.", "On 20 March.", "On 17 March", "Hi [?], on 17 March.")
+    assert [has_said(["17 March"], "When is it?", each) for each in replies] == [True, False, False, False]
+    assert has_said(["17 March"], "Which day in March?", "The 17th")
 
 
 def test_a_detail_is_not_found_inside_another_word_or_number():

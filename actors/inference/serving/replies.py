@@ -82,7 +82,7 @@ class Replies:
         if not (on_trial := bool(choice.on_trial)):
             yield from sent()
 
-        loras, given = base.primed(loras, choice.primed), [*prompt, *writer.tokens]
+        loras, given = base.primed(loras, choice.primed and not candidate), [*prompt, *writer.tokens]
         cache, cached = yield from base.prefixes.fill(given[:-1], loras, plain)
         row, fading = Decoding(given[-1], cache, loras), Fading(base, loras, asked(request.messages))
         while len(writer.tokens) < limit and not writer.ended:
