@@ -45,4 +45,5 @@ def _least_cosine(judged: list[Judged]) -> float | None:
 
 def _cosine(judged: Judged) -> float:
     part = judged.pair.part
-    return float((part.vector + part.subject) @ judged.pair.vector) / (2 if judged.earlier else 1)
+    vector = 0.4 * (part.vector + part.subject) + 0.2 * part.previous if judged.earlier else part.vector
+    return float(vector @ judged.pair.vector)

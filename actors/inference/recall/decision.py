@@ -17,7 +17,7 @@ _ANSWERS_OWN, MIGHT_ANSWER = -1.5, -3.0
 _ANSWERS_FOREIGN = -5.0
 _ANSWERS, _SETTLES, _PRIVATE = -1.0, -0.5, 1.5
 # At these odds a lesson keeps its place among those that are merely near a request for advice.
-_HELPS = -1.0
+_HELPS = 0.0
 # Amid advice, a question that is not about the user's own affairs is mostly about that advice.
 _ANSWERS_AMID_ADVICE = 1.5
 # How far behind the best lesson another may be: to be recalled, to answer too, and to win by being newer.
@@ -65,6 +65,9 @@ def _least(judged: Judged) -> float:
     # A document's passage, under its line of headings, says much that no one question asks about.
     if "\n" in (judged.pair.cue.statement or "") and judged.is_request:
         return _PASSAGE
+    # One sentence of a message, read without the others, is easily taken for a task of its own.
+    if not judged.pair.part.whole:
+        return _NEEDED
     return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task + judged.kinds.advice)
 
 

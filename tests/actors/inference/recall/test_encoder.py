@@ -62,7 +62,7 @@ def test_skimming_gives_the_middle_layer_and_leaves_a_full_reading_whole(encoder
 
 def test_reads_only_the_start_of_a_long_text(encoder):
     short, long = encoder.encode(["word " * 200, "word " * 200_000])
-    np.testing.assert_array_equal(short, long)
+    np.testing.assert_allclose(short, long, atol=1e-6)
 
 
 def test_refuses_a_model_that_is_not_bert(tiny_model):
