@@ -1,4 +1,4 @@
-"""Recall, retention and cost on public facts, by greedy generation through the public API.
+"""Recall, retention and cost on public facts, by greedy generation from the weights alone.
 
 python benchmarks/learning.py --data FOLDER [--only PART ...]
 
@@ -63,6 +63,7 @@ def teach_each(adapter: Adapter, cases: list[Case]) -> list[float]:
 
 def taught(pipeline: Pipeline, args: Namespace, report: Report) -> tuple[Adapter, list[Case]]:
     adapter, cases = pipeline.adapter("one-at-a-time"), zsre(args.data, args.tuning)[: args.facts]
+    adapter.configure(notes=False)
     if not adapter.lessons():
         report.add("seconds for a fact, median", median(teach_each(adapter, cases)))
     return adapter, cases
@@ -164,6 +165,7 @@ def forgetting(pipeline: Pipeline, args: Namespace, report: Report) -> None:
 
 def from_a_file(pipeline: Pipeline, args: Namespace, report: Report) -> None:
     adapter, cases = pipeline.adapter("file"), zsre(args.data, args.tuning)[: 5 * args.facts]
+    adapter.configure(notes=False)
     with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
         file.write(b"\n".join(orjson.dumps({"question": c.question, "answer": c.answer}) for c in cases))
         file.flush()

@@ -22,6 +22,8 @@ _HELPS = 0.0
 _ANSWERS_AMID_ADVICE = 1.5
 # How far behind the best lesson another may be: to be recalled, to answer too, and to win by being newer.
 _BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
+# From this share of its kinds on, a plain question may be two.
+_TWO_IN_ONE = 0.1
 _PASSED_OVER = 3
 
 
@@ -34,6 +36,11 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         others = [_match(each) for each in answering if each.lesson != as_taught]
         return _with_rest(ranked, [Match(id=as_taught, score=1.0), *others], direct=True)
     if answering:
+        # One lesson's sentence would leave out the other half of "What is my dog's name and breed?"
+        twofold = [each for each in ranked if each.kinds.several > _TWO_IN_ONE]
+        halves = [each for each in twofold if each.odds.needed > MIGHT_ANSWER]
+        if len(halves) > len(answering):
+            return _with_rest(ranked, list(map(_match, halves)))
         return _with_rest(ranked, list(map(_match, answering)), direct=True)
     if not ranked:
         return Recall()

@@ -13,7 +13,7 @@ from afterturn.schemas.recall import Match, Recall, Recalled, asked, note_of
 
 _MOST_PREFERENCES, _MOST_PREFERENCE_BLOCKS = 32, 2
 # Scores. A studied block presses its fact on the reply, where a note only offers it, so it needs a surer one.
-_LIKELY, _POSSIBLE = 0.5, 0.15
+_LIKELY, _POSSIBLE = 0.5, 0.3
 # Characters. The primer and the studied blocks have seen only short requests.
 _SHORT = 400
 # Under a system prompt, a question must be this near to some lesson to be refused.
@@ -107,9 +107,9 @@ def _recited(recall: Recall, served: Served, request: Generate) -> int | None:
 
 def _from_weights(recall: Recall, weights_alone: bool, free: bool) -> set[int]:
     """The lessons whose studied blocks may be used. Study proves a block alone, on a plain, free reply."""
-    if weights_alone:
-        return {match.id for match in recall.lessons if match.score > _POSSIBLE or match.id == recall.best}
     likely = {match.id for match in recall.lessons if match.score > _LIKELY}
+    if weights_alone:
+        return likely or {match.id for match in recall.lessons[:2]}
     return likely if free and len(likely) == 1 else set()
 
 
