@@ -6,6 +6,7 @@ from collections.abc import Sequence
 # What a primer writes where a reply needs a detail that it was not given.
 BLANK = "[?]"
 
+_STEM = 5
 _WORD = re.compile(r"\w+(?:[-.:/@]\w+)*")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n\"])\W*$")
 # A full stop after a short word with a capital is taken for a title's or an initial's.
@@ -55,7 +56,9 @@ def has_served(details: Sequence[str], asked: str, reply: str) -> bool:
     """
     ends = [words(each)[-1] for each in details if words(each)]
     lacking = [each for each in ends if not find(each, asked)] or ends
-    repeats = any(len(find(each, reply)) > 1 for each in lacking)
+    # A block that stumbles says the start of a word again and again.
+    starts = [word[:_STEM] for each in details for word in words(each) if len(word) >= _STEM]
+    repeats = any(len(find(each, reply)) > 1 for each in (*lacking, *starts))
     return bool(lacking) and (repeats or all(is_past(each, reply) for each in lacking))
 
 

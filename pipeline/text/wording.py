@@ -35,7 +35,8 @@ def second_person(statement: str) -> str:
             new = "am"
         since_i = 0 if key == "i" else since_i + 1
         if new:
-            pieces += [statement[position : word.start()], new[0].upper() + new[1:] if opens else new]
+            capital = opens and (not index or word[0][0].isupper())
+            pieces += [statement[position : word.start()], new[0].upper() + new[1:] if capital else new]
             position = word.end()
     return as_sentence("".join([*pieces, statement[position:]]))
 

@@ -49,7 +49,10 @@ def test_a_block_that_does_not_say_its_fact_gives_way_to_the_note_unseen(default
 
 def test_the_primer_is_off_where_nothing_is_recalled(default):
     question, options = "Explain how a rainbow forms.", OPTIONS | {"max_tokens": 12}
-    assert default.adapter().chat(question, **options).text == default.adapter("base").chat(question, **options).text
+    assert (
+        default.adapter().chat(question, **options).text
+        == default.adapter("base").chat(question, **options).text
+    )
 
 
 def test_the_primer_that_stored_blocks_rest_on_has_not_changed():

@@ -43,6 +43,11 @@ def test_a_block_has_served_once_what_was_lacking_is_said_or_repeated(asked, rep
     assert has_served(["Sofie", "4"], asked, reply) is served
 
 
+def test_a_block_that_repeats_the_start_of_its_detail_has_served():
+    replies = ("Thanks, Sunniva", "Thanks, Sunniva Sunni", "Go Achter, Achter")
+    assert [has_served(["Sunniva Achterberg"], "Thank her", each) for each in replies] == [False, True, True]
+
+
 def test_a_teachers_reply_is_cut_before_what_it_invents():
     fact = "My sister is called Ingrid."
     assert before_invention("Dear Ingrid, happy 25th birthday", fact) == "Dear Ingrid, happy"

@@ -110,7 +110,7 @@ def _from_weights(recall: Recall, weights_alone: bool, free: bool) -> set[int]:
     likely = {match.id for match in recall.lessons if match.score > _LIKELY}
     if weights_alone:
         return likely or {match.id for match in recall.lessons[:2]}
-    return likely if free and len(likely) == 1 else set()
+    return likely if free and len(recall.lessons) == 1 else set()
 
 
 def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:

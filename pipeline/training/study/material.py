@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from afterturn.pipeline.training.study.prompts import DETAIL, asking, prompts
+from afterturn.pipeline.training.study.prompts import DETAIL, REPORT, asking, prompts
 from afterturn.schemas.details import find, names_and_figures, words
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Passage, Sampling, Write
@@ -48,6 +48,7 @@ class Material:
 
 async def material_for(fact: str, write: Writes, primed: bool) -> Material:
     details = await _details(fact, write)
+    details = [*await _opening_name(fact, details, write), *details]
     material = Material(await _topics(fact, details, write), [], primed)
     if not material.topics:
         return material
@@ -95,6 +96,16 @@ async def _details(fact: str, write: Writes) -> list[str]:
     if is_new and len(words(text)) <= _DETAIL_WORDS and any(find(text, fact)):
         return [*details[1 - _MOST_DETAILS :], text]
     return details or words(fact)[-1:]
+
+
+async def _opening_name(fact: str, details: list[str], write: Writes) -> list[str]:
+    """Its first word, if the model keeps that word's capital inside a sentence."""
+    first = "".join(words(fact)[:1])
+    if len(first) < 3 or not first.istitle() or any(find(first, each) for each in details):
+        return []
+    [told] = await write(Write(prompts=[prompts().for_report(fact)], sampling=_line(5), openings=[REPORT]))
+    start = "".join(words(told.text.removeprefix(REPORT))[:1])
+    return [first] if len(start) >= 3 and first.startswith(start) else []
 
 
 async def _topics(fact: str, details: list[str], write: Writes) -> dict[str, str]:

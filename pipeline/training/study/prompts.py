@@ -8,7 +8,7 @@ from importlib import resources
 from afterturn.schemas.base import Record
 from afterturn.schemas.lessons import Turn
 
-DETAIL = "Detail:"
+DETAIL, REPORT = "Detail:", "The note says that"
 
 
 class _Worked(Record):
@@ -29,10 +29,14 @@ class Prompts(Record):
     forms: list[tuple[str, str]]
     pairs: list[tuple[str, str]]
     others: list[tuple[str, str]]
+    reports: list[tuple[str, str]]
     examples: list[_Worked]
 
     def for_detail(self, fact: str) -> list[Turn]:
         return _shown(((each.fact, f"{DETAIL} {next(iter(each.topics))}") for each in self.examples), fact)
+
+    def for_report(self, fact: str) -> list[Turn]:
+        return _shown(((said, f"{REPORT} {reported}") for said, reported in self.reports), fact)
 
     def for_topic(self, fact: str) -> list[Turn]:
         """The reply opens with a detail and "is"."""
