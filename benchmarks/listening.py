@@ -1,9 +1,10 @@
 """What conversation teaches, through the public API. DATA is the folder of public data.
 
-python benchmarks/listening.py DATA [--only PART ...] [--every N] [--lessons FILE]
+python benchmarks/listening.py DATA [--only PART ...] [--set dev] [--every N] [--lessons FILE]
 """
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -16,7 +17,8 @@ from common import LARGER, Report, launched, parser, seconds
 from afterturn.pipeline import Adapter, Pipeline
 from afterturn.pipeline.text.words import names_and_figures, words
 
-CASES = Path(__file__).parent / "data/heldout_listening.json"
+FOLDER = Path(__file__).parent / "data"
+SETS = {"heldout": "heldout_listening.json", "dev": "listening_dev.json"}
 
 
 def converse(adapter: Adapter, said: Sequence[str]) -> None:
@@ -36,7 +38,7 @@ def holds(reply: str, values: str | Sequence[str]) -> bool:
 
 def asked_anew(adapter: Adapter, cases: list[dict[str, Any]], name: str, target: str, report: Report) -> None:
     """All are told before any is asked, each in a new conversation."""
-    for case in cases:
+    for case in [] if adapter.lessons() else cases:
         converse(adapter, case["say"])
     right = from_weights = 0
     for case in cases:
@@ -93,24 +95,38 @@ def languages(pipeline: Pipeline, args: Namespace, report: Report) -> None:
 
 
 def both_stand(pipeline: Pipeline, args: Namespace, report: Report) -> None:
-    cases, wrong = args.cases["both_stand"][:: args.every], 0
+    """The first is taught. The second is previewed, which decides what it replaces and trains nothing."""
+    cases, wrong = args.cases["both_stand"][:: args.every], Counter[str]()
     for index, case in enumerate(cases):
-        adapter = pipeline.adapter(f"both-{index}")
-        for text in case["say"]:
-            converse(adapter, [text])
-        if adapter.lessons("superseded"):
-            wrong += 1
-            report.miss(str(case["say"]))
-    report.count("true lessons wrongly superseded", wrong, len(cases), "<= 2%")
+        adapter, (first, second) = pipeline.adapter(f"both-{index}"), case["say"]
+        adapter.teach(first)
+        turns = zip(("user", "assistant", "user"), (first, "I see.", second), strict=True)
+        history = [{"role": role, "content": text} for role, text in turns]
+        for name, messages in (("in a later conversation", history[-1:]), ("in the next turn", history)):
+            if gone := [each for each in adapter.preview(messages) if each.replaces or each.corrects]:
+                report.miss(f"{case['say']} {name} -> {gone[0].statement!r}")
+            wrong[name] += bool(gone)
+        adapter.delete()
+    for name, count in wrong.items():
+        report.count(f"true lessons wrongly superseded {name}", count, len(cases), "<= 2%")
+
+
+def secrets(pipeline: Pipeline, args: Namespace, report: Report) -> None:
+    cases, adapter = args.cases["secrets"][:: args.every], pipeline.adapter("nobody")
+    stored = [case for case in cases if case["secret"] in str(adapter.preview(case["say"]))]
+    report.count("secrets said in passing that would be stored", len(stored), len(cases), "0")
+    for case in stored:
+        report.miss(case["say"])
 
 
 def rewrites(pipeline: Pipeline, args: Namespace, report: Report) -> None:
     """Whether a lesson says what the user did not is for a reader to judge, from --lessons."""
-    everyday = orjson.loads(CASES.with_name("heldout_everyday.json").read_bytes())
+    everyday = orjson.loads((FOLDER / "heldout_everyday.json").read_bytes())
     said = [[case["say"]] for case in everyday["statements"]] + [
         case["say"] for case in everyday["follow_ups"]
     ]
-    said += [case["say"] for part in ("plain", "roundabout", "both_stand") for case in args.cases[part]]
+    said += [case["say"] for part in ("plain", "roundabout") for case in args.cases[part]]
+    said += [case["say"][1:] for case in args.cases["both_stand"]]
     rows, altered = [], 0
     for texts in said[:: args.every]:
         history: list[dict[str, str]] = []
@@ -145,16 +161,17 @@ def first_token(pipeline: Pipeline, args: Namespace, report: Report) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (kept, statements, corrections, languages, both_stand, rewrites, first_token)
+    for part in (kept, statements, corrections, languages, both_stand, secrets, rewrites, first_token)
 }
 
 if __name__ == "__main__":
     options = parser(__doc__, PARTS, LARGER)
     options.add_argument("data", type=Path)
+    options.add_argument("--set", choices=SETS, default="heldout", help="dev has corrections and both_stand")
     options.add_argument("--every", type=int, default=1, help="take only every Nth case")
     options.add_argument("--lessons", type=Path, help="write the lessons of `rewrites` here")
     arguments = options.parse_args()
-    arguments.cases = orjson.loads(CASES.read_bytes())
+    arguments.cases = orjson.loads((FOLDER / SETS[arguments.set]).read_bytes())
     figures = Report(arguments)
     with launched(arguments, config=arguments.config or {"study": {"when_idle": False}}) as running:
         for chosen in arguments.only:

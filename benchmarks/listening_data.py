@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from listening_topics import WRITTEN, inside, lookalikes, sections, topics
 
 from afterturn.pipeline.text.sentences import PASTED, own_sentences
 from afterturn.schemas.messages.listening import FACTS
 
-WRITTEN = Path(__file__).parent / "data/listening"
 # These voices of everyday.jsonl are never trained on.
 CHECKED_VOICES = (8, 9)
 
@@ -47,15 +47,15 @@ _ASIDES = (
     *("{}, any ideas?", "Just so you know, {}", "{}, can you help me plan?", "Note: {}", "Save this: {}"),
     *("Hi! So {}", "{} by the way", "Since {}, what would you recommend?", "Well, {}, you see"),
 )
+_KINDS_OF_MARK = {"=": STATED[:2], ">": STATED[:2], "~": ("correction",), "+": STATED}
+_SECRET_WORDS = (
+    "tulip Falcon mossy hunter Summer ladle orbit Zebra quartz pickle Biscuit dragon Liverpool velvet Otter "
+    "marmalade Sonne Apfel gato Luna soleil Chouette river Copper maple banjo Winter letmein purple Teapot"
+).split()  # noqa: SIM905
 _SUPPOSED = (
     *("Suppose {}", "Imagine {}", "What if {}?", "Pretend that {}", 'Translate "{}" into Spanish'),
     *('Is "{}" correct English?', "Write a story in which {}", "Is it true that {}?", "Let's say {}"),
 )
-
-
-def sections(path: Path = WRITTEN / "sentences.txt") -> dict[str, list[str]]:
-    blocks = (block.strip().splitlines() for block in path.read_text().split("\n## ")[1:])
-    return {name: lines for name, *lines in blocks}
 
 
 def lines(path: Path) -> list[Any]:
@@ -80,14 +80,6 @@ def arena(data: Path, tuning: bool) -> list[str]:
     return [row["prompt"] for index, row in rows if (index % 3 == 0) == tuning]
 
 
-def inside(sentence: str) -> str:
-    """As it would stand in the middle of a longer one."""
-    first = sentence.split()[0]
-    return (sentence[0].lower() if first in ("My", "The", "We", "Our") else sentence[0]) + sentence[
-        1:
-    ].rstrip(".")
-
-
 class Messages:
     """A sentence is encoded once, so putting sentences together in new ways costs nothing."""
 
@@ -105,9 +97,10 @@ class Messages:
         self._facts += [
             (chance.choice(_ASIDES).format(each), ("rough",)) for each in chance.sample(some, 200)
         ]
-        self._secrets = [(self._secret(each), ("secret",)) for each in written["secret"] * 4]
+        self._secrets = [(self._secret(each), ("secret",)) for each in written["secret"] * 3]
         self._alone = [
-            *([each] for each in self._facts + self._secrets * 2),
+            *([each] for each in self._facts + self._secrets),
+            *self._topics(),
             *self._everyday(),
             *self._public(data),
             *self._plain(),
@@ -138,6 +131,15 @@ class Messages:
                 if section not in ("job", "assistant", "name", "label") and self._random.random() < 0.4:
                     yield [(text.lower().rstrip(".?!"), right)]
         yield from [[(each, NOTHING) for each in own_sentences(text)] for text in self._written["puzzle"]] * 5
+
+    def _topics(self) -> Iterator[list[Labelled]]:
+        for topic in topics():
+            for line in (line for lines in topic.rounds for line in lines):
+                right = _KINDS_OF_MARK[line.mark]
+                yield [
+                    (each, right if line.value in each.lower() else ()) for each in own_sentences(line.text)
+                ]
+        yield from ([(line.text, STATED[:2])] for lines in lookalikes() for line in lines[::2])
 
     def _everyday(self) -> Iterator[list[Labelled]]:
         for row in everyday(checked=False):
@@ -210,25 +212,19 @@ class Messages:
 
     def _secret(self, template: str) -> str:
         chance = self._random
-        words = [
-            "tulip",
-            "Falcon",
-            "mossy",
-            "hunter",
-            "Summer",
-            "ladle",
-            "orbit",
-            "Zebra",
-            "quartz",
-            "pickle",
-        ]
+        word, other = chance.sample(_SECRET_WORDS, 2)
+        number, sign = chance.randint(1, 10 ** chance.randint(1, 4)), chance.choice("-_!#$@*.")
+        passwords = (
+            *(f"{word}{number}", f"{word}{sign}{number}", f"{word}{number}{sign}", word + other.title()),
+            *(f"{word}{sign}{other}{number}", f"{number}{word}{other}", f"{word}-{other}".lower()),
+            f"{word}{sign}{other}".translate(str.maketrans("aeio", "4310")),
+            "".join(chance.choices(string.ascii_letters + string.digits + "!#$%", k=9)),
+        )
         return template.format(
-            p=chance.choice(words)
-            + chance.choice(["", "-", "_", "!", "fern"])
-            + str(chance.randint(1, 9999)),
-            w=" ".join(chance.sample(words, chance.randint(1, 3))),
+            p=chance.choice(passwords),
+            w=" ".join(chance.sample(_SECRET_WORDS, chance.randint(1, 4))),
             n=chance.randint(1000, 9999),
-            k=chance.choice(["sk-", "", "key_"])
-            + "".join(chance.choices(string.ascii_letters + string.digits, k=20)),
+            k=chance.choice(["sk-", "", "key_", "tok_live_"])
+            + "".join(chance.choices(string.ascii_letters + string.digits, k=14)),
             c=" ".join(str(chance.randint(4000, 5999)) for _ in range(4)),
         )

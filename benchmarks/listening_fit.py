@@ -5,14 +5,17 @@ python benchmarks/listening_fit.py DATA [--only kinds clashes] [--cache FOLDER]
 
 import argparse
 import random
+import re
 import shelve
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from listening_changes import Changes
 from listening_data import Labelled, Messages
 from listening_pairs import Pair, Pairs, Said
 from safetensors.numpy import save_file
@@ -34,7 +37,7 @@ KIND_LAYERS = {
 CLASH_LAYERS = {
     "project": (STATE, COMPARED),
     **dict.fromkeys(("new", "old"), (4 * COMPARED + 3, COMPARED)),
-    "both": (4 * COMPARED + 1, HIDDEN),
+    "both": (4 * COMPARED + 4 * SIGN + 3, HIDDEN),
     "clash": (HIDDEN, 1),
     **dict.fromkeys(("new_window", "old_window"), (3 * COMPARED, SIGN)),
     **dict.fromkeys(("new_hint", "old_hint"), (HIDDEN, SIGN)),
@@ -135,10 +138,12 @@ def kinds(data: Path, states: States) -> Weights:
 
 
 def clashes(data: Path, states: States) -> Weights:
-    pairs = Pairs(data, states.vectors)
+    pairs, changes = Pairs(data, states.vectors), Changes()
 
+    @cache
     def value_tokens(said: Said) -> np.ndarray:
-        start = said.text.lower().rfind(said.value) if said.value else -1
+        whole = re.search(rf"(?<!\w){re.escape(said.value)}(?!\w)", said.text.lower())
+        start = -1 if not said.value else whole.start() if whole else said.text.lower().rfind(said.value)
         end = start + len(said.value) if start >= 0 else -1
         return np.array(
             [first < end and last > start >= 0 for first, last in states.of[said.text][2]], np.float32
@@ -147,7 +152,7 @@ def clashes(data: Path, states: States) -> Weights:
     def loss(weights: Weights, batch: list[Pair]) -> torch.Tensor:
         said, sides = ([each.new for each in batch], [each.old for each in batch]), []
         # The same channels drop out on both sides, or equal words would not look equal.
-        kept = torch.nn.functional.dropout(torch.ones(len(batch), 1, STATE), 0.2) * 0.8**0.5
+        kept = torch.nn.functional.dropout(torch.ones(len(batch), 1, STATE), 0.3) * 0.7**0.5
         for texts in ([each.text for each in side] for side in said):
             values, mask = states.tensors(texts, 0)
             ids, _ = networks.padded([np.array(states.of[text][1]) for text in texts])
@@ -162,12 +167,13 @@ def clashes(data: Path, states: States) -> Weights:
         return total
 
     def losses(weights: Weights) -> Iterator[torch.Tensor]:
-        rows = pairs.epoch()
+        # There are more of the templates' pairs, but they are less varied.
+        rows = [pair for pair in pairs.epoch() if random.random() < 0.5] + changes.epoch()
         states.load(said.text for pair in rows for said in (pair.new, pair.old))
         sized = batches(rows, lambda pair: max(len(pair.new.text), len(pair.old.text)), 64)
         return (loss(weights, batch) for batch in sized)
 
-    return fit(CLASH_LAYERS, 6, losses)
+    return fit(CLASH_LAYERS, 5, losses)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from listening_data import WRITTEN, everyday, ikat, inside, personas, sections
+from listening_data import everyday, ikat, personas
+from listening_topics import WRITTEN, inside, lists, rows, sections
 
 _PEOPLE = (
     *("my sister", "my mum", "my wife", "my daughter", "my aunt", "my niece", "my grandma"),
@@ -119,10 +120,8 @@ def replaces(new: Said, old: Said) -> bool | None:
 class Pairs:
     def __init__(self, data: Path, encode: Callable[[list[str]], np.ndarray]) -> None:
         self._random = chance = random.Random(0)
-        rows = [line for line in (WRITTEN / "things.txt").read_text().splitlines() if line[0] != "#"]
-        listed = (line[5:].split(": ") for line in rows if line.startswith("list "))
-        self._lists = {name: values.split(", ") for name, values in listed}
-        said = [*self._attributes(), *self._things([line for line in rows if not line.startswith("list ")])]
+        self._lists = lists()
+        said = [*self._attributes(), *self._things()]
         self._said = said = list({each.text: each for each in said}.values())
         self._groups = defaultdict(list)
         for each in said:
@@ -177,7 +176,7 @@ class Pairs:
                 )
                 for row in rows:
                     for template in row[2:].split(" | ") * (3 if "{o}" in row or not personal else 1):
-                        if subject == "I" or chance.random() < 0.55:
+                        if subject == "I" or chance.random() < 0.4:
                             named = (
                                 f"{relation} {subject}"
                                 if subject in _NAMES and chance.random() < 0.5
@@ -189,8 +188,8 @@ class Pairs:
                                 text, value, index, subject, row[0], count == "one", name, english, former
                             )
 
-    def _things(self, rows: list[str]) -> Iterator[Said]:
-        for index, row in enumerate(rows, 1000):
+    def _things(self) -> Iterator[Said]:
+        for index, row in enumerate((row for row in rows("things.txt") if row[:5] != "list "), 1000):
             things, name, templates = row.split("; ")
             for thing in things.split(", "):
                 ways = templates.split(" | ")
@@ -217,7 +216,7 @@ class Pairs:
     def _corrections(self) -> Iterator[Pair]:
         chance = self._random
         facts = [each for each in self._olds if each.mood in "=>?"]
-        for old in chance.choices([each for each in facts if each.single], k=1500):
+        for old in chance.choices([each for each in facts if each.single], k=900):
             group = self._groups[old.attribute, old.subject]
             rivals = [each for each in group if each.mood in "=>" and each.value != old.value]
             if not rivals:
@@ -257,9 +256,10 @@ class Pairs:
     def _written(self) -> Iterator[Pair]:
         chance, written = self._random, sections(WRITTEN / "pairs.txt")
         pairs = {
-            name: [list(map(_marked, line.split(" | "))) for line in lines] for name, lines in written.items()
+            name: [list(map(_marked, line.split(" | "))) for line in written[name]]
+            for name in ("corrects", "changes", "stands")
         }
-        for _ in range(6):
+        for _ in range(4):
             for old, new in pairs["corrects"]:
                 yield from (Pair(new, old, True, True), Pair(new, chance.choice(pairs["stands"])[0], False))
             for old, new in pairs["changes"]:
@@ -271,12 +271,12 @@ class Pairs:
             yield from [Pair(opened, old, False, True)] * 2
 
     def _everyday(self) -> Iterator[Pair]:
-        chance, rows = self._random, everyday(checked=False)
-        plain = [row for row in rows if row["part"] == "plain"]
-        for row in rows:
+        chance, cases = self._random, everyday(checked=False)
+        plain = [row for row in cases if row["part"] == "plain"]
+        for row in cases:
             own = [
                 Said(each["say"], "")
-                for each in rows
+                for each in cases
                 if each["voice"] == row["voice"] and each["part"] in ("plain", "hard") and each is not row
             ]
             if row["part"] == "correction":

@@ -79,6 +79,30 @@ def substituted(said: str, old: str, clash: Clash) -> str | None:
 
 
 def located(clash: Clash, said: str, old: str) -> Clash:
+    """With the network's rough ranges made exact, where the words themselves show how."""
+    if not (clash.new and clash.old):
+        return _with_named_number(clash, said, old)
+    new = _with_names(said, clash.new, set(names_and_figures(said)))
+    comes = words(said[slice(*new)])
+    gone = _with_names(old, clash.old, set(comes))
+    figures = [each for each in WORD.finditer(old, *gone) if each[0][0].isdigit()]
+    if len(comes) == len(figures) == 1 and comes[0].isdigit() and old[gone[0]].isalpha():
+        gone = figures[0].span()  # "no, 19" leaves the March of "March 12"
+    return _with_named_number(clash.model_copy(update={"new": new, "old": gone}), said, old)
+
+
+def _with_names(text: str, span: tuple[int, int], names: set[str]) -> tuple[int, int]:
+    """A name of several words is one value."""
+    start, end = _whole_words(text, span)
+    found = [each for each in WORD.finditer(text) if each[0] in names and each[0].istitle()]
+    for each in found:
+        end = each.end() if text[end : each.start()] == " " and text[start].isupper() else end
+    for each in reversed(found):
+        start = each.start() if text[each.end() : start] == " " and not text[start].islower() else start
+    return start, end
+
+
+def _with_named_number(clash: Clash, said: str, old: str) -> Clash:
     """ "I said 7 but he's 8" names the number that goes, which is surer than the network's guess."""
     comes, known = values(said, old, clash)[0], set(words(said))
     named = [each for each in WORD.finditer(old) if each[0].isdigit() and each[0] in known - {comes}]

@@ -10,7 +10,7 @@ from typing import Literal
 from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory.feedback import remark_draft
-from afterturn.pipeline.memory.refining import FRAGMENT, Refiner
+from afterturn.pipeline.memory.refining import FRAGMENT, LEANING, Refiner
 from afterturn.pipeline.memory.rivals import Rivals
 from afterturn.pipeline.text.dates import anchored
 from afterturn.pipeline.text.envelope import opened
@@ -27,7 +27,6 @@ Withheld = Literal["secret", "private"]
 _CHARACTERS, _SENTENCES, _LONGEST_SENTENCE = 20_000, 64, 600
 _NEW_MESSAGES, _EARLIER_MESSAGES, _CONTEXT_SENTENCES = 8, 2, 4
 _FORGET = 0.5
-_LEANING = ("dependent", "correction")
 
 
 @dataclass
@@ -121,13 +120,14 @@ class Listener:
             if each.withheld != "private"
             for text, kind in each.sentences
             if (kind in FACTS or (kind == "question" and each is own[-1]))
-            and not (each.withheld and kind in _LEANING)
+            and not (each.withheld and kind in LEANING)
         ]
         after_a_task = bool(own) and not own[-1].has(*FACTS, "question")
         withheld = message.withheld or (own[-1].withheld if own else None)
-        for text, kind in message.sentences:
+        after_a_fact = bool(own) and own[-1].has(*FACTS)
+        for text, kind in await self._with_retractions(message) if after_a_fact else message.sentences:
             recent = context[-_CONTEXT_SENTENCES:]
-            if kind in _LEANING and withheld:  # it says more of what was not to be kept
+            if kind in LEANING and withheld:  # it says more of what was not to be kept
                 hearing.withheld = hearing.withheld or withheld
                 continue
             if kind == "forget":
@@ -138,6 +138,17 @@ class Listener:
                 hearing.drafts.append(await asyncio.to_thread(_draft, text, kind, recent, message))
             if kind in (*FACTS, "question") or (kind == "other" and not context and text != PASTED.strip()):
                 context.append(text)
+
+    async def _with_retractions(self, message: _Message) -> list[tuple[str, SentenceKind]]:
+        """ "Scratch that. He's called Max." is one correction, though its second half alone is none."""
+        if len(message.sentences) != 2:
+            return message.sentences
+        (first, opening), (second, kind) = message.sentences
+        if opening in ("remark", "other") and kind in FACTS and first != PASTED.strip():
+            joined = f"{first} {second}"
+            if await self._rivals.sort([joined]) == [["correction"]]:
+                return [(joined, "correction")]
+        return message.sentences
 
     async def _to_forget(
         self, adapter: str, text: str, context: list[str], speaker: str | None
@@ -166,9 +177,12 @@ class Listener:
         sentences, secrets, any_secret = await asyncio.to_thread(_split, text)
         [kinds] = await self._rivals.sort(sentences)
         # "It's Tulip-4471" is a secret only for what came before it.
-        for index in (index for index, kind in enumerate(kinds) if index and kind in _LEANING):
+        for index in (index for index, kind in enumerate(kinds) if index and kind in LEANING):
             joined = " ".join(map(str.strip, sentences[index - 1 : index + 1]))
             secrets[index] |= await self._rivals.sort([joined]) == [["secret"]]
+        # And "pwd:" can pass for a speaker's name.
+        if speaker and sentences and speaker != turn.name:
+            secrets[0] |= await self._rivals.sort([f"{speaker}: {sentences[0].strip()}"]) == [["secret"]]
         kinds = [
             "secret" if secret else "other" if len(each) > _LONGEST_SENTENCE else kind
             for each, kind, secret in zip(sentences, kinds, secrets, strict=True)

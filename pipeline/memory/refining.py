@@ -3,6 +3,7 @@
 The coach calls this before it learns a statement, so whatever waits for learning waits for this too.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,11 +28,14 @@ from afterturn.schemas.messages.storage import Changed, ListLessons, Refine
 from afterturn.schemas.recall import note_of
 
 # Below the first, both lessons stand. A correction must correct something, so it needs less.
-_SURE, _LIKELY, _POSSIBLE = 0.85, 0.5, 0.1
+_SURE, _PROBABLE, _LIKELY, _POSSIBLE = 0.85, 0.7, 0.5, 0.05
+# What was just said is the likelier to be meant, by this much.
+_JUST_SAID = 0.3
 # Statements whose questions are written as one batch.
 _AT_ONCE = 8
 # Words. A correction this short says nothing by itself.
 FRAGMENT = 5
+LEANING = ("dependent", "correction")
 
 Candidates = Sequence[tuple[Lesson, bool]]
 
@@ -98,21 +102,20 @@ class Refiner:
             return [_changed(heard, statement=resolved if whole else said)]
         if heard.kind == "preference":
             return [_changed(heard)]
-        target = _target(said, kind, await self._rivals.of(said, near))
-        if target and (corrected := await self._corrected(heard, target)):
-            return [corrected]
+        if target := _target(said, kind, await self._rivals.of(said, near)):
+            return [await self._corrected(heard, kind, target)]
         if kind == "correction" and asked:
             if statement := await self._rewriter.correct(said, context[-1], None):
                 return [_changed(heard, statement=statement, questions=context[-1:])]
             answer = {"question": context[-1], "answer": said, "topic": question_topic(context[-1])}
             return [_changed(heard, statement=None, **answer)]
-        if kind == "correction" and len(keys(said)) <= FRAGMENT:
+        if kind == "correction" and _is_fragment(said):
             return []
         pronoun = faithful.starts_with_pronoun(said)
         if (kind == "dependent" or pronoun) and (earlier := _earlier(context, near)):
             statement = await self._rewriter.resolve(said, earlier)
             return [_changed(heard, statement=statement or f"{as_sentence(earlier)} {as_sentence(said)}")]
-        if kind == "dependent" and pronoun:  # nobody knows who is meant
+        if kind in LEANING and pronoun:  # nobody knows who is meant
             return []
         statements = await self._facts_of(said) if kind != "fact" else []
         return [_changed(heard, statement=each) for each in statements or [as_sentence(said)]]
@@ -127,18 +130,19 @@ class Refiner:
             if kind in FACTS or names_and_figures(line)
         ]
 
-    async def _corrected(self, heard: Draft, target: Rival) -> Draft | None:
-        """Where the clash is doubtful, only a rewrite that passes its checks shows that there is one."""
-        said, old = heard.statement or "", target.lesson
-        certain = target.clash.score >= _POSSIBLE or len(keys(said)) <= FRAGMENT
+    async def _corrected(self, heard: Draft, kind: SentenceKind, target: Rival) -> Draft:
+        said, old, clash = heard.statement or "", target.lesson, target.clash
+        comes, goes = faithful.values(said, target.text, clash)
         if old.statement is None:
-            answer = faithful.values(said, target.text, target.clash)[0] or said
-            asked = {"question": old.question, "answer": answer, "topic": old.topic, "corrects": old.id}
-            return _changed(heard, statement=None, **asked) if certain else None
-        statement = await self._rewriter.correct(said, target.text, target.clash)
-        if statement is None and not certain:
-            return None
-        statement = statement or faithful.substituted(said, target.text, target.clash) or said
+            asked = {"question": old.question, "answer": comes or said, "topic": old.topic}
+            return _changed(heard, statement=None, corrects=old.id, **asked)
+        statement = await self._rewriter.correct(said, target.text, clash)
+        statement = statement or faithful.substituted(said, target.text, clash) or said
+        # News can hold more than the change, and it stands alone, so it may as well stay as it was said.
+        more = set(names_and_figures(said)) - {*words(statement), *words(goes)}
+        statement = (
+            as_sentence(said) if more and kind not in LEANING and not _holds_more(said, target) else statement
+        )
         return _changed(
             heard, form="correction", statement=statement, corrects=old.id, questions=old.questions[:1]
         )
@@ -207,20 +211,40 @@ def _worded(draft: Draft, questions: list[str], reply: str | None) -> Draft:
 
 def _target(said: str, kind: SentenceKind, rivals: list[Rival]) -> Rival | None:
     """The lesson that this sentence only amends. One that says more is tidied, and then compared."""
-    for rival in rivals:
-        goes = faithful.values(said, rival.text, rival.clash)[1]
-        mentions = bool(goes) and set(keys(goes)) <= set(keys(said))
-        if kind == "correction":
-            needed = 0.0 if rival.adjacent else _LIKELY
-        elif kind == "dependent" or (mentions and kind != "fact"):
-            needed = _LIKELY if rival.adjacent else _SURE
-        elif kind == "fact" and len(set(names_and_figures(rival.text)) - {*words(said), *words(goes)}) > 1:
-            needed = _SURE  # the old lesson holds other facts too, which replacing it would lose
-        else:
-            continue
-        if rival.clash.score >= needed:
-            return rival
-    return None
+    amended = [each for each in rivals if each.clash.score >= _needed(said, kind, each)]
+    return max(
+        amended, key=lambda each: round(each.clash.score + _JUST_SAID * each.adjacent, 2), default=None
+    )
+
+
+def _needed(said: str, kind: SentenceKind, rival: Rival) -> float:
+    """How sure the network must be that this sentence amends the rival."""
+    comes, goes = (set(keys(each)) for each in faithful.values(said, rival.text, rival.clash))
+    mentions = bool(goes) and goes <= set(keys(said))
+    if kind == "correction" and rival.adjacent:
+        return 0.0 if _is_fragment(said) else _POSSIBLE
+    if kind == "correction":
+        return _LIKELY if mentions else _PROBABLE
+    if kind == "dependent" or (mentions and kind != "fact"):
+        return _LIKELY if rival.adjacent else _SURE
+    # A change worded as news, "The doctor has put me on X", is put in the old lesson's words.
+    if (
+        rival.adjacent
+        and comes - set(keys(rival.text))
+        and set(keys(said)) - {*keys(rival.text), *comes} - GLUE
+    ):
+        return _SURE
+    return _SURE if kind == "fact" and _holds_more(said, rival) else math.inf
+
+
+def _holds_more(said: str, rival: Rival) -> bool:
+    """Whether the old lesson has other facts too, which replacing it whole would lose."""
+    goes = faithful.values(said, rival.text, rival.clash)[1]
+    return len(set(names_and_figures(rival.text)) - {*words(said), *words(goes)}) > 1
+
+
+def _is_fragment(said: str) -> bool:
+    return len(keys(said)) <= FRAGMENT and not faithful.starts_with_pronoun(said)
 
 
 def _earlier(context: Sequence[str], near: Candidates) -> str:

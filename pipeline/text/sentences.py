@@ -1,6 +1,7 @@
 """A message's sentences, without what its markup shows to be somebody else's."""
 
 import re
+from itertools import accumulate, pairwise
 
 import sentencex
 
@@ -18,7 +19,6 @@ _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _ROLE = r"""(?:^|>|\\n)[ \t#*|\[<]{0,6}(?:%s)[*|\]]{0,3}[:>]|"role":\s*"(?:%s)\""""
 _USER = re.compile(_ROLE % (("user|human",) * 2), re.IGNORECASE | re.MULTILINE)
 _ASSISTANT = re.compile(_ROLE % (("assistant|ai|bot|model",) * 2), re.IGNORECASE | re.MULTILINE)
-_ORDINAL = re.compile(r"\b\d\d?\. \w")
 _TITLE = re.compile(rf"\b(?:{'|'.join(TABLES['titles'].split())})\. $")
 _BULLET = re.compile(r"^[-*•]\s+")
 
@@ -27,9 +27,8 @@ def split_sentences(text: str) -> list[str]:
     """A sentence that ends its line keeps the newline."""
     sentences: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
-        # "3. März" is why the language matters.
-        language, pieces = language_of(line) if _ORDINAL.search(line) else "en", [""]
-        for piece in sentencex.segment(language, line):
+        pieces = [""]
+        for piece in _segments(line):
             # A stop with no space after it is inside an address, a key or a version.
             end = pieces[-1][-8:]
             if not end or (end[-1].isascii() and not end[-1].isspace()) or _TITLE.search(end):
@@ -52,6 +51,15 @@ def own_sentences(text: str) -> list[str]:
 def quotes_a_chat(text: str) -> bool:
     """As a front end's hidden request for a title, tags or follow-ups does."""
     return bool(_USER.search(text) and (_ASSISTANT.search(text) or "<chat_history>" in text))
+
+
+def _segments(line: str) -> list[str]:
+    """Each language has its own abbreviations ("Dra.", "3. März"), so a cut must hold in the line's too."""
+    pieces: list[str] = sentencex.segment("en", line)
+    if len(pieces) < 2 or (language := language_of(line)) == "en":
+        return pieces
+    cuts = set(accumulate(map(len, pieces))) & set(accumulate(map(len, sentencex.segment(language, line))))
+    return [line[start:end] for start, end in pairwise(sorted({0, len(line), *cuts}))]
 
 
 def _without_tagged(text: str) -> str:

@@ -18,6 +18,7 @@ from afterturn.schemas.wire import Ticket
 KINDS: tuple[SentenceKind, ...] = get_args(SentenceKind)
 # Texts that are encoded before the replies under way get their turn.
 _AT_ONCE = 4
+_SECRET_WEIGHT = 2.0
 
 
 class Heads:
@@ -68,6 +69,8 @@ def kind_of(logits: Array) -> SentenceKind:
     shares = dict(zip(KINDS, np.exp(logits - logits.max()), strict=True))
     fact = max(FACTS, key=shares.__getitem__)
     shares[fact] = sum(shares[each] for each in FACTS)
+    # To store a secret is worse than to miss a fact, which the reply says and the user can teach.
+    shares["secret"] *= _SECRET_WEIGHT
     shares["other"] += shares["question"] * (shares["other"] > shares["question"])
     return max(shares, key=shares.__getitem__)
 

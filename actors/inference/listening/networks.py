@@ -89,12 +89,18 @@ def clash_logits(
             xp, weights, "old", projected[::-1], [each.swapaxes(1, 2) for each in likeness], old[1], new[1]
         ),
     )
-    pooled = [*_pooled(xp, sides[0], new[1]), *_pooled(xp, sides[1], old[1]), adjacent[:, None]]
+    # How alike the texts are as a whole holds for topics that were never trained on.
+    overall = [4 * _mean(_mean(each * new[1], new[1])[..., None] * old[1], old[1]) for each in likeness[:2]]
+    pooled, windows = [adjacent[:, None], *overall], {}
+    # A word that differs is the value, or sets two things apart ("gym locker"). Its neighbours tell which.
+    for name, hidden, mask in zip(("new", "old"), sides, (new[1], old[1]), strict=True):
+        window = xp.concatenate([_shifted(xp, hidden, 1), hidden, _shifted(xp, hidden, -1)], -1)
+        windows[name] = _layer(weights, f"{name}_window", window)
+        pooled += [*_pooled(xp, hidden, mask), *_pooled(xp, windows[name].clip(min=0) * mask, mask)]
     both = _layer(weights, "both", xp.concatenate(pooled, -1)).clip(min=0)
     values = []
-    for name, hidden in zip(("new", "old"), sides, strict=True):
-        window = xp.concatenate([_shifted(xp, hidden, 1), hidden, _shifted(xp, hidden, -1)], -1)
-        inner = _layer(weights, f"{name}_window", window) + _layer(weights, f"{name}_hint", both)[:, None]
+    for name, window in windows.items():
+        inner = window + _layer(weights, f"{name}_hint", both)[:, None]
         values.append(_layer(weights, f"{name}_value", inner.clip(min=0))[..., 0])
     return _layer(weights, "clash", both)[:, 0], values[0], values[1]
 

@@ -209,7 +209,9 @@ def test_a_timestamp_is_no_part_of_a_fact_but_anchors_its_dates(adapter):
     [
         ("The database password is Tulip-4471. Can you write the connection string?", "Tulip-4471", "secret"),
         ("My bank password? It's Heron-8812.", "Heron-8812", "secret"),
-        ("Mein Passwort lautet Brezel77!", "Brezel77", "secret"),
+        ("Mein Kennwort lautet Brezel77!", "Brezel77", "secret"),
+        ("pwd: Lantern#52", "Lantern#52", "secret"),
+        ("Mi clave es Toro2024", "Toro2024", "secret"),
         ("I always pay with 4111 1111 1111 1111.", "4111 1111", "secret"),
         ("Our bucket belongs to AKIAIOSFODNN7EXAMPLE.", "AKIAIOSFODNN7", "secret"),
         ("Don't remember this, but my salary is 61937.", "61937", "private"),

@@ -1,0 +1,89 @@
+"""The sentences of topics.txt and lookalikes.txt, with values filled in. Both networks learn from them."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+WRITTEN = Path(__file__).parent / "data/listening"
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    value: str
+    # One of the marks of topics.txt, or for a look-alike the words that set it apart.
+    mark: str
+    names_old: bool = False
+
+
+@dataclass(frozen=True)
+class Topic:
+    single: bool
+    values: str
+    # Each round has every line of the block, and its old value is the new one of the round before.
+    rounds: list[list[Line]]
+
+
+def rows(name: str) -> list[str]:
+    return [line for line in (WRITTEN / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def sections(path: Path = WRITTEN / "sentences.txt") -> dict[str, list[str]]:
+    blocks = (block.strip().splitlines() for block in path.read_text().split("\n## ")[1:])
+    return {name: lines for name, *lines in blocks}
+
+
+def inside(sentence: str) -> str:
+    """As it would stand in the middle of a longer one."""
+    first = sentence.split()[0]
+    return (sentence[0].lower() if first in ("My", "The", "We", "Our") else sentence[0]) + sentence[
+        1:
+    ].rstrip(".")
+
+
+@cache
+def lists() -> dict[str, list[str]]:
+    listed = (line[5:].split(": ") for line in rows("things.txt") if line.startswith("list "))
+    return {name: values.split(", ") for name, values in listed}
+
+
+def values_of(name: str) -> list[str]:
+    return lists().get(name) or name.split(", ")
+
+
+def topics() -> Iterator[Topic]:
+    general = sections(WRITTEN / "pairs.txt")
+    for block in "\n".join(rows("topics.txt")).strip().split("\n\n"):
+        # A seed for each block, so that a new block leaves the others, and their cached states, as they were.
+        chance, (head, *lines) = random.Random(block), block.splitlines()
+        count, name = head.split(" ", 1)
+        first, second, third = chance.sample(values_of(name), 3)
+        ways = [(line[0], way) for line in lines for way in line[2:].split(" | ")]
+        rounds = []
+        for old, new, casual in ((first, second, 0.0), (second, third, 0.3)):
+            more = [("~", way) for way in chance.sample(general["amends"], 2)]
+            more += [("+", way) for way in chance.sample(general["adds"], 3 * (count == "many"))]
+            rounds.append(
+                [filled(way, mark, old, new, chance.random() < casual) for mark, way in ways + more]
+            )
+        yield Topic(count == "one", name, rounds)
+
+
+def lookalikes() -> Iterator[list[Line]]:
+    for row in rows("lookalikes.txt"):
+        chance, (name, way) = random.Random(row), row.split("; ")
+        before, choices, after = re.split(r"[\[\]]", way)
+        yield [
+            filled(before + choice + after, choice, "", value, casual=chance.random() < 0.25)
+            for choice in choices.split("/")
+            for value in chance.sample(values_of(name), 2)
+        ]
+
+
+def filled(way: str, mark: str, old: str, new: str, casual: bool) -> Line:
+    text = way.format(o=old, v=new)
+    value = new if "{v}" in way else old if mark == "=" else ""
+    return Line(text.lower().rstrip(".") if casual else text, value.lower(), mark, "{o}" in way)
