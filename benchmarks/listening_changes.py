@@ -1,4 +1,4 @@
-"""Labelled pairs from topics.txt and lookalikes.txt: changes as people word them, and what only looks like one."""
+"""Labelled pairs from topics.txt and lookalikes.txt: changes, and what only looks like one."""
 
 import random
 from collections.abc import Iterator

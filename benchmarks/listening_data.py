@@ -49,9 +49,10 @@ _ASIDES = (
 )
 _KINDS_OF_MARK = {"=": STATED[:2], ">": STATED[:2], "~": ("correction",), "+": STATED}
 _SECRET_WORDS = (
-    "tulip Falcon mossy hunter Summer ladle orbit Zebra quartz pickle Biscuit dragon Liverpool velvet Otter "
-    "marmalade Sonne Apfel gato Luna soleil Chouette river Copper maple banjo Winter letmein purple Teapot"
-).split()  # noqa: SIM905
+    *("tulip", "Falcon", "mossy", "hunter", "Summer", "ladle", "orbit", "Zebra", "quartz", "pickle"),
+    *("Biscuit", "dragon", "Liverpool", "velvet", "Otter", "marmalade", "Sonne", "Apfel", "gato", "Luna"),
+    *("soleil", "Chouette", "river", "Copper", "maple", "banjo", "Winter", "letmein", "purple", "Teapot"),
+)
 _SUPPOSED = (
     *("Suppose {}", "Imagine {}", "What if {}?", "Pretend that {}", 'Translate "{}" into Spanish'),
     *('Is "{}" correct English?', "Write a story in which {}", "Is it true that {}?", "Let's say {}"),

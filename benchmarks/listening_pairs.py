@@ -155,6 +155,8 @@ class Pairs:
                 if self._alike[key] and chance.random() < 0.4
             ]
             near += [each for each in own if new.former and each.value == new.former][:3]
+            opposites = [each for each in own if each.value == new.value and replaces(new, each)]
+            near += chance.sample(opposites, min(3, len(opposites)))
             for old in [] if new.mood == "?" else [*chance.sample(own, min(2, len(own))), *near]:
                 if old != new and (label := replaces(new, old)) is not None:
                     pairs.append(Pair(new, old, label, chance.random() < 0.3))

@@ -12,6 +12,7 @@ from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory import faithful
 from afterturn.pipeline.memory.rewriting import LONGEST, Rewriter
 from afterturn.pipeline.memory.rivals import Rival, Rivals
+from afterturn.pipeline.text.dates import unanchored, with_anchors_of
 from afterturn.pipeline.text.words import (
     GLUE,
     PRONOUNS,
@@ -77,7 +78,9 @@ class Refiner:
         said = heard.statement or ""
         if "\n" in said or len(said) > LONGEST:  # a passage of a document stays as it is written
             return [_changed(heard)]
-        [[kind], *before] = await self._rivals.sort([said], *([each] for each in heard.context[-1:]))
+        [[kind], *before] = await self._rivals.sort(
+            [unanchored(said)], *([each] for each in heard.context[-1:])
+        )
         if heard.source == "teach" and kind == "preference":
             heard = heard.model_copy(update={"kind": "preference"})
         near = await self._rivals.near(adapter, said, [heard.kind], heard.context)
@@ -102,7 +105,8 @@ class Refiner:
             return [_changed(heard, statement=resolved if whole else said)]
         if heard.kind == "preference":
             return [_changed(heard)]
-        if target := _target(said, kind, await self._rivals.of(said, near)):
+        plain = unanchored(said)
+        if target := _target(plain, kind, await self._rivals.of(plain, near)):
             return [await self._corrected(heard, kind, target)]
         if kind == "correction" and asked:
             if statement := await self._rewriter.correct(said, context[-1], None):
@@ -131,18 +135,20 @@ class Refiner:
         ]
 
     async def _corrected(self, heard: Draft, kind: SentenceKind, target: Rival) -> Draft:
-        said, old, clash = heard.statement or "", target.lesson, target.clash
+        said, old, clash = unanchored(heard.statement or ""), target.lesson, target.clash
         comes, goes = faithful.values(said, target.text, clash)
         if old.statement is None:
-            asked = {"question": old.question, "answer": comes or said, "topic": old.topic}
-            return _changed(heard, statement=None, corrects=old.id, **asked)
+            answer = with_anchors_of(heard.statement or "", comes or said)
+            return _changed(
+                heard, statement=None, question=old.question, answer=answer, topic=old.topic, corrects=old.id
+            )
         statement = await self._rewriter.correct(said, target.text, clash)
         statement = statement or faithful.substituted(said, target.text, clash) or said
-        # News can hold more than the change, and it stands alone, so it may as well stay as it was said.
-        more = set(names_and_figures(said)) - {*words(statement), *words(goes)}
-        statement = (
-            as_sentence(said) if more and kind not in LEANING and not _holds_more(said, target) else statement
-        )
+        # News can hold more than the change. It stands alone, so it can stay as it was said.
+        lost = set(names_and_figures(said)) - {*words(statement), *words(goes)}
+        if lost and kind not in LEANING and not _holds_more(said, target):
+            statement = said
+        statement = as_sentence(with_anchors_of(heard.statement or "", statement))
         return _changed(
             heard, form="correction", statement=statement, corrects=old.id, questions=old.questions[:1]
         )
@@ -156,13 +162,14 @@ class Refiner:
             return None
         # What is told in one breath is all meant.
         batch = heard.batch if isinstance(heard, Lesson) else None
-        rivals = await self._rivals.of(text, [(each, False) for each, _ in near if each.batch != batch])
+        plain = unanchored(text)
+        rivals = await self._rivals.of(plain, [(each, False) for each, _ in near if each.batch != batch])
         # Two preferences that clash would both be in every prompt.
         needed = _LIKELY if draft.kind == "preference" else _SURE
         gone = {each.id for each in twins} | {
             each.lesson.id
             for each in rivals
-            if each.clash.score >= needed and not faithful.differ_elsewhere(text, each.text, each.clash)
+            if each.clash.score >= needed and not faithful.differ_elsewhere(plain, each.text, each.clash)
         }
         return draft.model_copy(update={"replaces": sorted(gone)})
 

@@ -10,6 +10,7 @@ from afterturn.pipeline.text.words import MORNINGS, keys
 
 _UNITS = ("day", "week", "month", "year")
 _NUMBERS = re.compile(r"\(\\d[^)]*\)")
+_ANCHOR = re.compile(r"(\w+ \w+)( \(\d{4}(?:-\d\d){0,2}(?: to [\d-]{10})?\))")
 _LONGEST = 1000
 
 
@@ -35,6 +36,17 @@ def anchored(sentence: str, now: datetime) -> str:
         return f"{found[0]} ({ {'week': week, 'month': f'{day:%Y-%m}', 'year': day.year}[unit] })"
 
     return pattern.sub(anchor, sentence)
+
+
+def unanchored(sentence: str) -> str:
+    """Without the brackets that `anchored` added, which are nobody's way of speaking."""
+    return _ANCHOR.sub(r"\1", sentence)
+
+
+def with_anchors_of(source: str, sentence: str) -> str:
+    for phrase, anchor in _ANCHOR.findall(source):
+        sentence = sentence if anchor in sentence else sentence.replace(phrase, phrase + anchor, 1)
+    return sentence
 
 
 def timestamp(text: str) -> datetime | None:

@@ -74,6 +74,20 @@ def test_a_number_that_the_correction_calls_wrong_is_the_one_that_goes(old, said
     assert faithful.substituted(said, old, found) == outcome
 
 
+@pytest.mark.parametrize(
+    ("old", "goes", "said", "comes", "outcome"),
+    [
+        ("My test is on March 12.", "March 12", "no, 19", "19", "My test is on March 19."),
+        ("My test is on March 12.", "12", "I meant March 19", "19", "My test is on March 19."),
+        ("My test is on March 12.", "March 12", "I meant April 19", "19", "My test is on April 19."),
+        ("I read Emma.", "Emma", "now it's Nine Wet Sundays", "Nine", "I read Nine Wet Sundays."),
+    ],
+)
+def test_a_value_of_several_words_changes_as_a_whole(old, goes, said, comes, outcome):
+    found = faithful.located(clash(said, comes, old, goes), said, old)
+    assert faithful.substituted(said, old, found) == outcome
+
+
 def test_sentences_with_other_names_beside_their_values_are_about_different_things():
     old = "My sister Ana lives in Porto."
     for said, differs in (("My sister Eva lives in Braga.", True), ("My sister lives in Braga.", False)):

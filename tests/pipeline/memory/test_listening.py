@@ -121,6 +121,7 @@ def test_preferences_and_remarks_are_told_from_facts(adapter):
         ("Call me Captain.", "Call me Skipper from now on.", True),
         ("I live in Leeds.", "I moved to the marketing team.", False),
         ("My sister lives in Porto.", "My brother lives in Braga.", False),
+        ("My yoga locker is 42.", "My warehouse locker is 118.", False),
         ("I like tea.", "I like jazz.", False),
     ],
 )
@@ -144,6 +145,8 @@ def test_undoing_a_change_brings_back_what_it_replaced_and_a_repeat_adds_nothing
             "wait sorry, Friday not Thursday",
             ["My physio is on Friday at 2pm."],
         ),
+        (["I take sertraline."], "The doctor's swapped me over to mirtazapine.", ["I take mirtazapine."]),
+        (["I live in Dundee."], "moved last week, it's Aberystwyth now", ["I live in Aberystwyth."]),
         (
             ["Emil is 7.", "Meine Mutter wohnt in Lübeck."],
             "oh and I said Emil is 7 but he's actually 8 now, time flies",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterturn.pipeline.text.dates import anchored
+from afterturn.pipeline.text.dates import anchored, unanchored, with_anchors_of
 from afterturn.pipeline.text.envelope import opened
 from afterturn.pipeline.text.secrets import holds_secret
 from afterturn.pipeline.text.sentences import own_sentences, split_sentences
@@ -32,6 +32,12 @@ def test_relative_dates_are_anchored_and_their_lookalikes_are_not(said, kept):
     assert anchored(said, SATURDAY) == (kept or said)
 
 
+def test_an_anchor_follows_its_words_into_a_rewrite():
+    said = anchored("no, make that next month", SATURDAY)
+    assert unanchored(said) == "no, make that next month"
+    assert with_anchors_of(said, "The launch is next month.") == "The launch is next month (2027-01)."
+
+
 @pytest.mark.parametrize(
     ("message", "label", "day"),
     [
@@ -49,6 +55,7 @@ def test_an_envelope_gives_its_label_and_time(message, label, day):
 def test_sentences_are_not_cut_inside_a_name_a_date_or_a_key():
     assert split_sentences("Dr. Rao uses sk.Abc9. He is 40.") == ["Dr. Rao uses sk.Abc9.", "He is 40."]
     assert len(split_sentences("My tutor is Ms. Oduya.")) == 1
+    assert len(split_sentences("Mi jefa es la Dra. Paz. Vive en Lugo.")) == 2
     assert len(split_sentences("Ich habe am 3. März Geburtstag.")) == 1
 
 
