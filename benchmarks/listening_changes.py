@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from listening_data import everyday
 from listening_pairs import Pair, Said
-from listening_topics import Line, Topic, inside, lookalikes, topics
+from listening_topics import Line, Topic, inside, lookalikes, sections, topics
 
 from afterturn.pipeline.text.sentences import split_sentences
 
@@ -17,9 +18,13 @@ class Changes:
     def __init__(self) -> None:
         self._random = random.Random(0)
         self.topics, self.lookalikes = list(topics()), list(lookalikes())
+        hard = [row["say"] for row in everyday(checked=False) if row["part"] == "hard"]
+        self._chatty = [
+            Said(each, "") for text in sections()["rough"] * 2 + hard for each in split_sentences(text)
+        ]
 
     def epoch(self) -> list[Pair]:
-        return [*(pair for topic in self.topics for pair in self._of(topic)), *self._alike()]
+        return [*(pair for each in self.topics for pair in self._of(each)), *self._alike(), *self._chat()]
 
     def _of(self, topic: Topic) -> Iterator[Pair]:
         chance, (first, second) = self._random, topic.rounds
@@ -72,6 +77,16 @@ class Changes:
         return _pair(
             new, chance.choice(_marked(chance.choice(other.rounds), "=")), False, chance.random() < 0.5
         )
+
+    def _chat(self) -> Iterator[Pair]:
+        """Most that people say is long, holds several facts, and changes nothing."""
+        chance = self._random
+        double = [_said(self._with_more(topic.rounds[0][0])) for topic in self.topics]
+        plain = [_said(line) for topic in self.topics for line in _marked(topic.rounds[0], "=>")]
+        for own in self._chatty * 2:
+            for other in (chance.choice(self._chatty), chance.choice(double), chance.choice(plain)):
+                if other != own:
+                    yield Pair(*chance.sample([own, other], 2), False, chance.random() < 0.6)
 
     def _alike(self) -> Iterator[Pair]:
         chance = self._random

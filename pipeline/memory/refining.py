@@ -232,6 +232,8 @@ def _needed(said: str, kind: SentenceKind, rival: Rival) -> float:
         return 0.0 if _is_fragment(said) else _POSSIBLE
     if kind == "correction":
         return _LIKELY if mentions else _PROBABLE
+    if faithful.differ_elsewhere(said, rival.text, rival.clash):
+        return math.inf
     if kind == "dependent" or (mentions and kind != "fact"):
         return _LIKELY if rival.adjacent else _SURE
     # A change worded as news, "The doctor has put me on X", is put in the old lesson's words.

@@ -167,6 +167,16 @@ def test_a_correction_changes_only_its_value_even_if_the_model_cannot_write(
     assert [lesson.context for lesson in adapter.lessons()] == [[]] * (len(before) + 1)
 
 
+def test_chatty_facts_in_a_row_leave_one_another_alone(adapter):
+    kids = "got two kids, Emil is 7 and Sofie just turned 4"
+    tell(adapter, kids)
+    birthday = "my sister Ingrid's birthday is on March 14 and I forget it every single year"
+    [draft] = adapter.preview(conversation(kids, "I see.", birthday))
+    assert (draft.statement.lower(), draft.corrects, draft.replaces) == (f"{birthday.lower()}.", None, [])
+    [draft] = adapter.preview("oh and I said Emil is 7 but he's actually 8 now, time flies")
+    assert draft.statement == "Got two kids, Emil is 8 and Sofie just turned 4."
+
+
 def test_a_wrong_answer_is_corrected(adapter):
     question = "What is the capital of Australia?"
     tell(adapter, conversation(question, "Sydney.", "No, it's Canberra"))
