@@ -4,10 +4,11 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import permutations, product
 
 from listening_data import everyday
 from listening_pairs import Pair, Said
-from listening_topics import Line, Topic, inside, lookalikes, sections, topics
+from listening_topics import WRITTEN, Line, Topic, inside, lookalikes, sections, topics
 
 from afterturn.pipeline.text.sentences import split_sentences
 
@@ -18,13 +19,29 @@ class Changes:
     def __init__(self) -> None:
         self._random = random.Random(0)
         self.topics, self.lookalikes = list(topics()), list(lookalikes())
+        written = sections(WRITTEN / "pairs.txt")
+        self._together = [line.split(" | ") for line in written["together"]]
+        self._likes = [line.split(" | ") for line in written["likes"]]
         hard = [row["say"] for row in everyday(checked=False) if row["part"] == "hard"]
         self._chatty = [
             Said(each, "") for text in sections()["rough"] * 2 + hard for each in split_sentences(text)
         ]
 
     def epoch(self) -> list[Pair]:
-        return [*(pair for each in self.topics for pair in self._of(each)), *self._alike(), *self._chat()]
+        pairs = [pair for each in self.topics for pair in self._of(each)]
+        return [*pairs, *self._alike(), *self._chat(), *self._compatible(), *self._opposed()]
+
+    def _compatible(self) -> Iterator[Pair]:
+        for group in self._together * 3:
+            for new, old in permutations(group, 2):
+                yield Pair(Said(new, ""), Said(old, ""), False, self._random.random() < 0.4)
+
+    def _opposed(self) -> Iterator[Pair]:
+        chance, (likes, hates, things) = self._random, self._likes
+        for like, hate, thing in product(likes, hates, things):
+            for other in (thing, chance.choice(things)):
+                both = [Said(like.format(thing), thing.lower()), Said(hate.format(other), other.lower())]
+                yield Pair(*chance.sample(both, 2), other == thing, chance.random() < 0.3)
 
     def _of(self, topic: Topic) -> Iterator[Pair]:
         chance, (first, second) = self._random, topic.rounds

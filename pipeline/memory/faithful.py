@@ -86,7 +86,7 @@ def located(clash: Clash, said: str, old: str) -> Clash:
     comes = words(said[slice(*new)])
     gone = _with_names(old, clash.old, set(comes))
     figures = [each for each in WORD.finditer(old, *gone) if each[0][0].isdigit()]
-    if len(comes) == len(figures) == 1 and comes[0].isdigit() and old[gone[0]].isalpha():
+    if len(comes) == len(figures) == 1 and comes[0].isdigit() and len(words(old[slice(*gone)])) > 1:
         gone = figures[0].span()  # "no, 19" leaves the March of "March 12"
     return _with_named_number(clash.model_copy(update={"new": new, "old": gone}), said, old)
 
@@ -96,7 +96,7 @@ def _with_names(text: str, span: tuple[int, int], names: set[str]) -> tuple[int,
     start, end = _whole_words(text, span)
     found = [each for each in WORD.finditer(text) if each[0] in names and each[0].istitle()]
     for each in found:
-        end = each.end() if text[end : each.start()] == " " and text[start].isupper() else end
+        end = each.end() if text[end : each.start()] == " " and not text[start].islower() else end
     for each in reversed(found):
         start = each.start() if text[each.end() : start] == " " and not text[start].islower() else start
     return start, end

@@ -1,7 +1,7 @@
 """What the classifier finds in a turn before the reply: lessons as said, and what is not to be kept."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
@@ -14,7 +14,7 @@ from afterturn.pipeline.memory.refining import FRAGMENT, LEANING, Refiner
 from afterturn.pipeline.memory.rivals import Rivals
 from afterturn.pipeline.text.dates import anchored
 from afterturn.pipeline.text.envelope import opened
-from afterturn.pipeline.text.secrets import holds_secret
+from afterturn.pipeline.text.secrets import before_codes, holds_secret
 from afterturn.pipeline.text.sentences import PASTED, own_sentences, quotes_a_chat
 from afterturn.pipeline.text.words import keys
 from afterturn.schemas.lessons import Draft, Lesson
@@ -176,13 +176,12 @@ class Listener:
         speaker, sent, text = await self._open(turn)
         sentences, secrets, any_secret = await asyncio.to_thread(_split, text)
         [kinds] = await self._rivals.sort(sentences)
-        # "It's Tulip-4471" is a secret only for what came before it.
-        for index in (index for index, kind in enumerate(kinds) if index and kind in LEANING):
-            joined = " ".join(map(str.strip, sentences[index - 1 : index + 1]))
-            secrets[index] |= await self._rivals.sort([joined]) == [["secret"]]
-        # And "pwd:" can pass for a speaker's name.
-        if speaker and sentences and speaker != turn.name:
-            secrets[0] |= await self._rivals.sort([f"{speaker}: {sentences[0].strip()}"]) == [["secret"]]
+        label = f"{speaker}:" if speaker and speaker != turn.name else ""
+        views = list(_other_views(sentences, kinds, label))
+        for (index, _), found in zip(
+            views, await self._rivals.sort(*([each] for _, each in views)), strict=True
+        ):
+            secrets[index] |= found == ["secret"]
         kinds = [
             "secret" if secret else "other" if len(each) > _LONGEST_SENTENCE else kind
             for each, kind, secret in zip(sentences, kinds, secrets, strict=True)
@@ -199,6 +198,17 @@ def _users(turns: Sequence[ChatTurn]) -> list[ChatTurn]:
 def _split(text: str) -> tuple[list[str], list[bool], bool]:
     sentences, secret = own_sentences(text)[:_SENTENCES], holds_secret(text)
     return sentences, [secret and holds_secret(each) for each in sentences], secret
+
+
+def _other_views(sentences: list[str], kinds: list[SentenceKind], label: str) -> Iterator[tuple[int, str]]:
+    """Other texts in which the classifier may see that a sentence holds a secret, with its index."""
+    for index, (sentence, kind) in enumerate(zip(map(str.strip, sentences), kinds, strict=True)):
+        if label and not index:  # "pwd:" can pass for a speaker's name
+            yield index, f"{label} {sentence}"
+        if index and kind in LEANING:  # "It's Tulip-4471" is one only for what came before it
+            yield index, f"{sentences[index - 1].strip()} {sentence}"
+        if kind in FACTS:  # the rest of a long sentence drowns it out
+            yield from ((index, each) for each in before_codes(sentence))
 
 
 def _draft(text: str, kind: SentenceKind, context: list[str], message: _Message) -> Draft:

@@ -6,6 +6,7 @@ from typing import Any
 
 # Patterns can be slow on a very long line.
 _PIECE, _OVERLAP, _MOST = 2000, 200, 100_000
+_CODE, _LEAD, _MOST_CODES = 4, 7, 4
 _CARD = re.compile(r"(?<![\d.-])[3-6](?:[ -]?\d){13,18}(?![\d-])")
 # These take any long number, hash or address for a secret.
 _TOO_EAGER = ("Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector")
@@ -17,6 +18,14 @@ def holds_secret(text: str) -> bool:
     pieces = (text[start : start + _PIECE + _OVERLAP] for start in range(0, min(len(text), _MOST), _PIECE))
     # `analyze_string` only matches. It is `verify` that would send a key to its provider.
     return any(any(each.analyze_string(piece)) for piece in pieces for each in _detectors())
+
+
+def before_codes(sentence: str) -> list[str]:
+    """Each word that is long and has a digit, with the few words before it, unless that is all there is."""
+    parts = sentence.split()
+    ends = [end for end, part in enumerate(parts, 1) if len(part) >= _CODE and any(map(str.isdigit, part))]
+    found = (" ".join(parts[max(end - _LEAD, 0) : end]) for end in ends[:_MOST_CODES])
+    return [each.rstrip(",;") for each in found if each != sentence]
 
 
 def _passes_luhn(number: str) -> bool:

@@ -80,6 +80,7 @@ def test_a_number_that_the_correction_calls_wrong_is_the_one_that_goes(old, said
         ("My test is on March 12.", "March 12", "no, 19", "19", "My test is on March 19."),
         ("My test is on March 12.", "12", "I meant March 19", "19", "My test is on March 19."),
         ("My test is on March 12.", "March 12", "I meant April 19", "19", "My test is on April 19."),
+        ("It is due on 3 May.", "3 May", "we have until 28 June", "28", "It is due on 28 June."),
         ("I read Emma.", "Emma", "now it's Nine Wet Sundays", "Nine", "I read Nine Wet Sundays."),
     ],
 )

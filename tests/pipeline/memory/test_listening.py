@@ -223,6 +223,7 @@ def test_a_timestamp_is_no_part_of_a_fact_but_anchors_its_dates(adapter):
         ("The database password is Tulip-4471. Can you write the connection string?", "Tulip-4471", "secret"),
         ("My bank password? It's Heron-8812.", "Heron-8812", "secret"),
         ("Mein Kennwort lautet Brezel77!", "Brezel77", "secret"),
+        ("the box is back, admin pw is fl1ntKettle, so my evening is saved", "fl1ntKettle", "secret"),
         ("pwd: Lantern#52", "Lantern#52", "secret"),
         ("Mi clave es Toro2024", "Toro2024", "secret"),
         ("I always pay with 4111 1111 1111 1111.", "4111 1111", "secret"),
