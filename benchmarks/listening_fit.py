@@ -1,4 +1,4 @@
-"""Fits the weights in actors/inference/listening/, in about ten minutes on one core. Needs PyTorch.
+"""Fits the weights in actors/inference/listening/, in about six minutes on one core. Needs PyTorch.
 
 python benchmarks/listening_fit.py DATA [--only kinds clashes] [--cache FOLDER]
 """
