@@ -121,6 +121,7 @@ def test_preferences_and_remarks_are_told_from_facts(adapter):
         ("Call me Captain.", "Call me Skipper from now on.", True),
         ("I live in Leeds.", "I moved to the marketing team.", False),
         ("My sister lives in Porto.", "My brother lives in Braga.", False),
+        ("My yoga locker is 42.", "My warehouse locker is 118.", False),
         ("I like tea.", "I like jazz.", False),
     ],
 )
@@ -144,6 +145,8 @@ def test_undoing_a_change_brings_back_what_it_replaced_and_a_repeat_adds_nothing
             "wait sorry, Friday not Thursday",
             ["My physio is on Friday at 2pm."],
         ),
+        (["I take sertraline."], "The doctor's swapped me over to mirtazapine.", ["I take mirtazapine."]),
+        (["I live in Dundee."], "moved last week, it's Aberystwyth now", ["I live in Aberystwyth."]),
         (
             ["Emil is 7.", "Meine Mutter wohnt in Lübeck."],
             "oh and I said Emil is 7 but he's actually 8 now, time flies",
@@ -162,6 +165,16 @@ def test_a_correction_changes_only_its_value_even_if_the_model_cannot_write(
     assert in_force(adapter) == outcome
     assert adapter.lessons()[-1].said == correction
     assert [lesson.context for lesson in adapter.lessons()] == [[]] * (len(before) + 1)
+
+
+def test_chatty_facts_in_a_row_leave_one_another_alone(adapter):
+    kids = "got two kids, Emil is 7 and Sofie just turned 4"
+    tell(adapter, kids)
+    birthday = "my sister Ingrid's birthday is on March 14 and I forget it every single year"
+    [draft] = adapter.preview(conversation(kids, "I see.", birthday))
+    assert (draft.statement.lower(), draft.corrects, draft.replaces) == (f"{birthday.lower()}.", None, [])
+    [draft] = adapter.preview("oh and I said Emil is 7 but he's actually 8 now, time flies")
+    assert draft.statement == "Got two kids, Emil is 8 and Sofie just turned 4."
 
 
 def test_a_wrong_answer_is_corrected(adapter):
@@ -209,7 +222,15 @@ def test_a_timestamp_is_no_part_of_a_fact_but_anchors_its_dates(adapter):
     [
         ("The database password is Tulip-4471. Can you write the connection string?", "Tulip-4471", "secret"),
         ("My bank password? It's Heron-8812.", "Heron-8812", "secret"),
-        ("Mein Passwort lautet Brezel77!", "Brezel77", "secret"),
+        ("Mein Kennwort lautet Brezel77!", "Brezel77", "secret"),
+        pytest.param(
+            "the box is back, admin pw is fl1ntKettle, so my evening is saved",
+            "fl1ntKettle",
+            "secret",
+            marks=pytest.mark.xfail(reason="the classifier misses it: docs/conversation.md, Limits"),
+        ),
+        ("pwd: Lantern#52", "Lantern#52", "secret"),
+        ("Mi clave es Toro2024", "Toro2024", "secret"),
         ("I always pay with 4111 1111 1111 1111.", "4111 1111", "secret"),
         ("Our bucket belongs to AKIAIOSFODNN7EXAMPLE.", "AKIAIOSFODNN7", "secret"),
         ("Don't remember this, but my salary is 61937.", "61937", "private"),
@@ -230,6 +251,10 @@ def test_secrets_and_what_is_off_the_record_are_stored_nowhere(adapter, home, te
     files = [path for path in Path(home).rglob("*") if re.search(r"\.(db|db-wal|log|json)$", path.name)]
     assert files
     assert [path for path in files if hidden.encode() in path.read_bytes()] == []
+
+
+def test_a_secret_is_found_in_the_middle_of_a_long_sentence(adapter):
+    assert adapter.preview("The cleaner comes on Tuesdays and gets in with the alarm PIN 660418.") == []
 
 
 def test_a_secret_can_be_taught_on_purpose(adapter):
