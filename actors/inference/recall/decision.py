@@ -24,8 +24,6 @@ _ANSWERS_AMID_ADVICE = 1.5
 _BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
 # From this share of its kinds on, a plain question may be two.
 _TWO_IN_ONE = 0.1
-# A statement stands out with this lead in cosine over the next, or over an unrelated one, and these odds.
-_LEAD, _UNRELATED, _DOUBTED, _STANDOUT_SCORE = 0.2, 0.25, -5.5, 0.35
 _PASSED_OVER = 3
 
 
@@ -59,10 +57,6 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         sure = [each.lesson for each in used if each.odds.needed > _HELPS]
         chosen = list(dict.fromkeys([*sure, *related, *(each.lesson for each in used)]))[:MOST_RECALLED]
         used = [each for each in ranked if each.lesson in chosen]
-    if not private and (near := _standing_out(judged)) and all(each.lesson != near.lesson for each in used):
-        if not used:
-            return _with_rest(ranked, [Match(id=near.lesson, score=_STANDOUT_SCORE)])
-        used = [*used, near]
     if not used:
         return _with_rest(ranked, [], untold=private and best.pair.part.message_length < 280)
     if best.kinds.check > 0.5 and _is_alone(best, judged) and best.odds.needed > _NEEDED:
@@ -82,20 +76,6 @@ def _least(judged: Judged) -> float:
     if not judged.pair.part.whole:
         return _NEEDED
     return _NEEDED - _LENIENCE * (judged.kinds.several + judged.kinds.task + judged.kinds.advice)
-
-
-def _standing_out(judged: list[Judged]) -> Judged | None:
-    """The scorer doubts a lesson that has many words beside the point, however much nearer than the rest."""
-
-    def cosine(each: Judged) -> float:
-        return float(each.pair.part.vector @ each.pair.vector)
-
-    asking = [each for each in judged if each.pair.part.whole and each.is_request and each.pair.cue.statement]
-    if not asking:
-        return None
-    first = max(asking, key=cosine)
-    second = max([_UNRELATED, *(cosine(each) for each in asking if each.lesson != first.lesson)])
-    return first if cosine(first) > second + _LEAD and first.odds.needed > _DOUBTED else None
 
 
 def _shares_a_word(judged: list[Judged]) -> bool:
