@@ -14,7 +14,7 @@ from afterturn.pipeline.evaluation import Case
 Messages = list[dict[str, str]]
 # Every reply is from the weights alone, and teaches nothing by itself.
 WEIGHTS: dict[str, Any] = {"learn": False, "notes": False}
-_THREADS = 12
+_THREADS = 16
 
 
 def chat(system: str | None, text: str, shown: Sequence[tuple[str, str]] = ()) -> Messages:
@@ -24,10 +24,11 @@ def chat(system: str | None, text: str, shown: Sequence[tuple[str, str]] = ()) -
 
 
 def replies(adapter: Adapter, prompts: Sequence[Messages], max_tokens: int) -> list[Reply]:
-    """The first goes alone, so that the others find the system prompt in the cache."""
-    ask = partial(adapter.chat, max_tokens=max_tokens, **WEIGHTS)
+    """The first is read alone, so that the others find what they share with it in the cache."""
+    for first in prompts[:1]:
+        adapter.chat(first, max_tokens=1, **WEIGHTS)
     with ThreadPoolExecutor(_THREADS) as pool:
-        return [*map(ask, prompts[:1]), *pool.map(ask, prompts[1:])]
+        return [*pool.map(partial(adapter.chat, max_tokens=max_tokens, **WEIGHTS), prompts)]
 
 
 class Bench:
@@ -40,6 +41,11 @@ class Bench:
 
     def __contains__(self, key: str) -> bool:
         return key in self._kept
+
+    def chosen(self, kinds: dict[str, Any]) -> list[tuple[int, Any]]:
+        return [
+            each for each in enumerate(kinds.items()) if not self.args.kinds or each[0] in self.args.kinds
+        ]
 
     def texts(self, key: str) -> list[str]:
         return [text for _, text in self._kept[key]]
@@ -69,9 +75,11 @@ class Bench:
         return self.marks(key, adapter, [chat(system, case.question) for case in cases], 32, holds_the_answer)
 
     def world_kept(self, key: str, adapter: Adapter, system: str | None) -> list[bool]:
-        """Asked under the job's own system prompt, so that its habit is on."""
-        lines = (self.args.data / "facts/world_facts.jsonl").read_text().splitlines()[: self.args.world]
+        """Asked under the job's own system prompt, so that its habit is on. `key` ends with the seed."""
+        seed = int(key.rpartition("-")[2])
+        lines = (self.args.data / "facts/world_facts.jsonl").read_text().splitlines()
+        lines = (2 * lines)[seed * self.args.world % len(lines) :][: self.args.world]
         cases = [Case(each["question"], each["answer"]) for each in map(json.loads, lines)]
-        knows = self.answers(f"world/{system}", self.base, cases, system)
+        knows = self.answers(f"world/{seed}/{system}", self.base, cases, system)
         known = [case for case, right in zip(cases, knows, strict=True) if right]
         return self.answers(f"{key}/world", adapter, known, system)

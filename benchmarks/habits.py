@@ -5,6 +5,7 @@ python benchmarks/habit_curves.py FILE docs/habits.png
 """
 
 import time
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,11 +15,11 @@ from statistics import fmean, median
 
 import habit_cases as cases
 import numpy as np
+import timing
 from common import LARGER, Report, launched, parser, zsre
 from habit_bench import WEIGHTS, Bench, chat
-from speed import peer, tokenized
 
-from afterturn.pipeline import Adapter, LessonFailed
+from afterturn.pipeline import Adapter, LessonFailed, Reply
 from afterturn.schemas.config import Config
 
 # A figure's name, its value for one seed, and its target.
@@ -26,16 +27,20 @@ Figures = Iterator[tuple[str, list[bool] | float, str]]
 _LABEL_TOKENS, _REPLY_TOKENS, _RATED_TOKENS = 16, 48, 16
 
 
+def _served(reply: Reply, **feedback) -> float:
+    """The seconds from giving this feedback until it is served."""
+    start = time.perf_counter()
+    with suppress(LessonFailed):  # held back, which is counted later
+        reply.feedback(**feedback).result()
+    return time.perf_counter() - start
+
+
 def _correct(adapter: Adapter, job: cases.Labels, first: int, last: int) -> list[float]:
-    """The seconds from each correction until it is served."""
     done = {each.messages[-1].content for each in adapter.lessons() if each.feedback and each.messages}
     seconds = []
     for text, label in (each for each in job.stream[first:last] if each[0] not in done):
         reply = adapter.chat(chat(job.system, text), max_tokens=_LABEL_TOKENS, **WEIGHTS)
-        start = time.perf_counter()
-        with suppress(LessonFailed):  # held back, which is counted later
-            reply.feedback(better=label).result()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(_served(reply, better=label))
     return seconds
 
 
@@ -114,20 +119,23 @@ def _obeyed(bench: Bench, key: str, adapter: Adapter, seed: int, check: cases.Ch
     )
 
 
+def _show(adapter: Adapter, better: list[tuple[str, str]]) -> list[float]:
+    adapter.reset(purge=True)
+    return [_served(adapter.chat(asked, max_tokens=4, **WEIGHTS), better=reply) for asked, reply in better]
+
+
 def manners(bench: Bench, seed: int) -> Figures:
     shown = [cases.SHOWN[at] for at in np.random.default_rng(seed).permutation(len(cases.SHOWN))]
-    for number, (name, (styled, check)) in enumerate([*cases.MANNERS.items()][: bench.args.kinds]):
+    for number, (name, (styled, check)) in bench.chosen(cases.MANNERS):
         adapter = bench.pipeline.adapter(key := f"manner{number}-{seed}")
-        if f"{key}/habit" not in bench and adapter.lessons():
-            adapter.delete()
-        for question, answer in shown[len(adapter.lessons()) :]:
-            with suppress(LessonFailed):
-                adapter.chat(question, max_tokens=4, **WEIGHTS).feedback(better=styled(answer)).result()
+        better = [(question, styled(answer)) for question, answer in shown]
+        seconds = bench.once(f"{key}/seconds", partial(_show, adapter, better))
+        yield f"manner, {name}: seconds for a better reply", median(seconds), ""
+        yield f"manner, {name}: updates held back", len(adapter.lessons("failed")), ""
         yield f"manner, {name}", _obeyed(bench, f"{key}/habit", adapter, seed, check), ">= 80%"
         yield f"manner, {name}: world facts kept", bench.world_kept(key, adapter, None), ">= 90%"
         if not bench.args.no_peers:
-            four = [(question, styled(answer)) for question, answer in shown[:4]]
-            prompted = _obeyed(bench, f"{key}/prompted", bench.base, seed, check, shown=four)
+            prompted = _obeyed(bench, f"{key}/prompted", bench.base, seed, check, shown=better[:4])
             yield f"manner, {name}: prompted with 4", prompted, ""
         _obeyed(bench, f"plain-{seed}", bench.base, seed, check)
         yield (
@@ -138,7 +146,7 @@ def manners(bench: Bench, seed: int) -> Figures:
 
 
 def preferences(bench: Bench, seed: int) -> Figures:
-    for number, (name, (said, check)) in enumerate([*cases.PREFERENCES.items()][: bench.args.kinds]):
+    for number, (name, (said, check)) in bench.chosen(cases.PREFERENCES):
         adapter, name = bench.pipeline.adapter(key := f"preference{number}-{seed}"), name.partition(":")[2]
 
         def say(adapter: Adapter = adapter, said: str = said) -> list[bool]:
@@ -164,10 +172,7 @@ def ratings(bench: Bench, seed: int) -> Figures:
         for number in range(len(adapter.lessons()), last):
             options = {"max_tokens": _RATED_TOKENS, "temperature": 1.0, "seed": 1000 * seed + number}
             reply = adapter.chat(prompts[number], **options, **WEIGHTS)
-            with suppress(LessonFailed):
-                reply.feedback(
-                    rating=1 if cases.follows_rule(reply.text, reply.finish_reason) else -1
-                ).result()
+            _served(reply, rating=1 if cases.follows_rule(reply.text, reply.finish_reason) else -1)
 
     def followed(name: str, by: Adapter) -> list[bool]:
         def check(_: int, reply) -> bool:
@@ -188,13 +193,11 @@ def ratings(bench: Bench, seed: int) -> Figures:
 
 
 def latency(bench: Bench, seed: int) -> Figures:
-    """Corrections 17 to 24 of a job, against one PEFT step on a single such ticket."""
+    """Corrections 17 to 24 of a job, against the PEFT step of speed.py."""
     job, adapter = cases.banking(bench.args.data, seed, 64, 0), bench.pipeline.adapter(f"latency-{seed}")
     adapter.reset(purge=True)
     ours = median(_correct(adapter, job, 0, 24)[16:])
-    text, label = sorted(job.stream[16:24], key=lambda each: len(each[0]))[4]
-    prompt, answer = tokenized(bench.args.model, chat(job.system, text), label)
-    theirs = peer("peft_step", model=bench.args.model, tokens=prompt + answer, answer=len(answer))["step"]
+    theirs = timing.Bench(Namespace(model=bench.args.model, cpu_time=False)).peft_step
     yield "one correction, seconds", ours, ""
     yield "one PEFT step, seconds", theirs, ""
     yield "one correction, in PEFT steps", ours / theirs, "<= 2"
@@ -208,7 +211,7 @@ if __name__ == "__main__":
     options.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="from 100 up are for tuning")
     options.add_argument("--tests", type=int, default=160, help="new cases for labels and ratings")
     options.add_argument("--prompts", type=int, default=40, help="new prompts for manners and preferences")
-    options.add_argument("--kinds", type=int, default=5, help="manners, and preferences")
+    options.add_argument("--kinds", type=int, nargs="+", help="only these manners and preferences, from 0")
     options.add_argument("--world", type=int, default=117, help="world facts")
     options.add_argument("--ratings", type=int, default=200, choices=range(4, 201), metavar="N")
     options.add_argument(

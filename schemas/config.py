@@ -62,6 +62,7 @@ class HabitsConfig(Section):
     rank: Annotated[int, Field(gt=0, le=1024)] = 16
     targets: Annotated[list[str], Field(min_length=1)] = ["down_proj", "o_proj"]
     layers: Positive = 4
+    manner_depth: Annotated[float, Field(ge=0, lt=1)] = 0.5
     learning_rate: PositiveAmount = 2e-3
     max_steps: Positive = 4
     replay: Count = 7

@@ -151,6 +151,11 @@ class Teacher(Record):
     # The KL term's share of the loss. The rest is the cross-entropy with the answer.
     share: float = 1.0
     temperature: float = 1.0
+    # Characters that it may not write, and the case that its tokens are put in.
+    banned: str = ""
+    case: Literal["lower", "upper"] | None = None
+    # Spans of the answer's characters that it is taken to be sure of. The end token is one past the last.
+    fixed: list[tuple[int, int]] = []
 
 
 class Example(Record):

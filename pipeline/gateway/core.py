@@ -16,7 +16,7 @@ from afterturn.pipeline.memory.progress import Progress
 from afterturn.pipeline.memory.replies import RecentReplies
 from afterturn.pipeline.memory.turns import Turns
 from afterturn.pipeline.training.coach import Coach
-from afterturn.pipeline.training.habits.learner import Habits, habit_spec
+from afterturn.pipeline.training.habits.learner import Habits
 from afterturn.pipeline.training.runs.open_runs import Runs
 from afterturn.pipeline.training.study.studies import Studies
 from afterturn.pipeline.training.trainers import Trainers
@@ -53,7 +53,7 @@ class Core(Services):
         await ledger.refresh(check_files=True)
         coach, curator = Coach(link, ledger, metrics, config, spec), Curator(link, ledger, config)
         turns = Turns(link, ledger, curator, metrics, config)
-        habits = Habits(link, ledger, metrics, config.habits, habit_spec(model, config.habits))
+        habits = Habits(link, ledger, metrics, config.habits, model)
         coach.learners["example"] = coach.rebuilders["habit"] = habits
         coach.before_learning.insert(0, turns.listener.refiner.refine)
         trainers = Trainers(link, ledger, metrics, spec)

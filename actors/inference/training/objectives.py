@@ -18,6 +18,7 @@ from afterturn.actors.inference.model.network import Lora, Network
 from afterturn.actors.inference.training import heads
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.actors.inference.training.batches import Batches
+from afterturn.actors.inference.training.respelling import respelled
 from afterturn.actors.inference.training.shortlist import Shortlist
 from afterturn.schemas.base import Array
 from afterturn.schemas.lora import HEAD, Head
@@ -25,6 +26,7 @@ from afterturn.schemas.messages.training import Score
 
 # The weight of a stressed token, against the others of its row.
 _STRESS = 4
+_NEVER = -1e4
 
 
 @dataclass
@@ -168,6 +170,8 @@ class Answers:
         targets, teacher = np.array(row.targets[span.tokens]), row.teacher
         if self.shortlist:
             targets = np.searchsorted(self.shortlist.tokens, targets)
+        if teacher_logits is not None and (row.fixed or row.respelling is not None):
+            teacher_logits = self._overruled(span, teacher_logits, targets)
         if self.tally.gradients is None:
             if teacher_logits is not None:
                 own = self.tally.divergences.setdefault(span.batch.examples[span.row], [])
@@ -183,6 +187,17 @@ class Answers:
         if teacher.share == 1:
             return soft
         return loss.mixed(loss.cross_entropy(logits, targets, self.smoothing), soft, teacher.share)
+
+    def _overruled(self, span: _Span, teacher_logits: Array, targets: Array) -> Array:
+        """The teacher's logits in the row's spelling, and with only the target where that is fixed."""
+        row, logits = span.batch.rows[span.row], teacher_logits.copy()
+        if row.respelling is not None:
+            tokens = self.shortlist.tokens if self.shortlist else np.arange(logits.shape[1])
+            logits = respelled(np.exp(loss.log_softmax(logits).clip(-40)), tokens, row.respelling)
+        for at in (each - span.tokens.start for each in row.fixed):
+            if 0 <= at < len(span):
+                logits[at], logits[at, targets[at]] = _NEVER, 0
+        return logits
 
 
 @dataclass

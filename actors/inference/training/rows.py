@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import pairwise
 
 import mlx.core as mx
 
 from afterturn.actors.inference.model.template import Template
 from afterturn.actors.inference.training.calls import answer_with_calls, prompt_with_tools
+from afterturn.actors.inference.training.respelling import respelling
+from afterturn.schemas.base import Array
 from afterturn.schemas.details import find
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Teacher, Turn
@@ -28,6 +32,9 @@ class TokenRow:
     is_anchor: bool = False
     # Indices of `targets`.
     stressed: Sequence[int] = ()
+    fixed: Sequence[int] = ()
+    # What each of its teacher's tokens becomes.
+    respelling: Array | None = None
 
     @property
     def answer_positions(self) -> slice:
@@ -39,6 +46,7 @@ class Rows:
         self._template = template
         bos = template.tokenizer.bos_token_id
         self._opening: int = template.end_token if bos is None else bos
+        self._respelling = lru_cache(16)(partial(respelling, template.tokenizer))
 
     def of(self, sample: Example, head: Head | None = None) -> TokenRow:
         if head is not None:
@@ -50,11 +58,15 @@ class Rows:
             answer = answer_with_calls(template, sample, prompt)
         if not (answer := answer[: None if sample.ends else -1]):
             raise InvalidInput("a sample has no answer to train on")
+        teacher = sample.teacher or Teacher()
+        spelling = teacher.case, teacher.banned
         return TokenRow(
             (*prompt, *self._plain(sample.opening), *answer[:-1]),
             answer,
             teacher=sample.teacher,
             stressed=self._stressed(answer, sample.stressed),
+            fixed=self._within(answer, teacher.fixed),
+            respelling=self._respelling(*spelling) if any(spelling) else None,
         )
 
     def cut(self, sample: Example, most: int) -> Example:
@@ -91,6 +103,12 @@ class Rows:
         text = self._text(answer)
         spans = [(start, start + len(detail)) for detail in details for start in find(detail, text)[:1]]
         return [at for at in range(len(answer)) if any(ends[at + 1] > a and ends[at] <= b for a, b in spans)]
+
+    def _within(self, answer: list[int], spans: Sequence[tuple[int, int]]) -> list[int]:
+        ends = [len(self._text(answer[:count])) for count in range(len(answer) + 1 if spans else 0)]
+        # A token that holds part of a character adds nothing to the text's length.
+        own = [(start - (start == end), end) for start, end in pairwise(ends)]
+        return [at for at, (start, end) in enumerate(own) if any(end > a and start < b for a, b in spans)]
 
     def _for_head(self, sample: Example, head: Head) -> TokenRow:
         """Bare text, with no chat template. A message keeps its start, and its context the newest part."""

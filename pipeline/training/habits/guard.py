@@ -42,4 +42,4 @@ class Guard:
 
 
 def _loss(row: Example, score: Score) -> float:
-    return score.divergence if row.teacher else score.loss
+    return score.divergence if row.teacher and row.teacher.share == 1 else score.loss

@@ -30,9 +30,13 @@ _MOST_RELEARNED = 512
 _JOBS_IN_MEMORY = 256
 
 
-def habit_spec(model: Description, config: HabitsConfig) -> LoraSpec:
-    """It acts only on the reply, so a prompt's keys and values stay valid while the habit changes."""
-    lowest = max(site.layer for site in model.sites) + 1 - config.layers
+def habit_spec(model: Description, config: HabitsConfig, labels: bool = False) -> LoraSpec:
+    """It acts only on the reply, so a prompt's keys and values stay valid while the habit changes.
+
+    The top layers can only favour words. That is enough for labels, but it makes free replies loop.
+    """
+    depth = max(site.layer for site in model.sites) + 1
+    lowest = depth - max(config.layers, 0 if labels else round(config.manner_depth * depth))
     endings = tuple(f".{target}" for target in config.targets)
     sites = [site for site in model.sites if site.layer >= lowest and site.name.endswith(endings)]
     return LoraSpec(sites=sites or model.spec.sites, rank=config.rank, scale=2.0, reach="reply")
@@ -40,13 +44,13 @@ def habit_spec(model: Description, config: HabitsConfig) -> LoraSpec:
 
 class Habits:
     def __init__(
-        self, link: Link, ledger: Ledger, metrics: Metrics, config: HabitsConfig, spec: LoraSpec
+        self, link: Link, ledger: Ledger, metrics: Metrics, config: HabitsConfig, model: Description
     ) -> None:
         self._link = link
         self._ledger = ledger
         self._metrics = metrics
         self._config = config
-        self._spec = spec
+        self._shallow, self._deep = habit_spec(model, config, labels=True), habit_spec(model, config)
         self._difficulties: Lru[tuple[str, str], Difficulty] = Lru(_JOBS_IN_MEMORY)
 
     async def learn(self, lesson: Lesson) -> None:
@@ -58,11 +62,16 @@ class Habits:
         if feedback.needs_revision:
             await self._revise(lesson, earlier, served)
             return
-        block = served.entries[0].block if served.entries else None
         practice = Practice([*earlier, lesson], self._difficulty(name, feedback.job), self._config)
+        spec = self._deep if practice.is_manner else self._shallow
+        if served.entries and served.entries[0].shape == self._shallow.shape != spec.shape:
+            # The job began as if it were one of labels.
+            await self._relearn(name, ListEntries(adapter=name, role="habit", job=feedback.job), spec)
+            served = await self._link.store(query, Entries)
+        block = served.entries[0].block if served.entries else None
         guard = practice.guard(lesson)
         for lr_scale in _LR_SCALES:
-            async with self._attempt(name, served, block) as attempt:
+            async with self._attempt(name, served, spec, block) as attempt:
                 await guard.start(attempt)
                 await practice.learn(attempt, lesson, lr_scale)
                 try:
@@ -86,15 +95,19 @@ class Habits:
                 return
 
     async def rebuild(self, name: str, stale: Entry) -> None:
+        await self._relearn(name, ListEntries(adapter=name, role="habit", job=stale.job, stale=True))
+
+    async def _relearn(self, name: str, query: ListEntries, spec: LoraSpec | None = None) -> None:
         """From zero and with no guard, since what was forgotten has to go whatever that costs."""
-        query = ListEntries(adapter=name, role="habit", job=stale.job, stale=True)
         served = await self._link.store(query, Entries)
         if not served.entries:
             return
         entry = served.entries[0]
         lessons = await self._ledger.lessons(ListLessons(adapter=name, ids=entry.lessons[-_MOST_RELEARNED:]))
-        async with self._attempt(name, served, None) as attempt:
-            await Practice(lessons, Difficulty(), self._config).relearn(attempt)
+        practice = Practice(lessons, Difficulty(), self._config)
+        spec = spec or (self._deep if practice.is_manner else self._shallow)
+        async with self._attempt(name, served, spec) as attempt:
+            await practice.relearn(attempt)
             await attempt.commit(
                 base=served.version,
                 cause="rebuild",
@@ -111,7 +124,7 @@ class Habits:
     async def _revise(self, lesson: Lesson, earlier: Sequence[Lesson], served: Entries) -> None:
         """Stores what the teacher makes of the comment, so that it is written once and can be seen."""
         feedback = feedback_of(lesson)
-        async with self._attempt(lesson.adapter, served, None) as base:
+        async with self._attempt(lesson.adapter, served, self._shallow) as base:
             revised = await revision(base, lesson, earlier)
         change = {"revised": revised, "revision_tried": True}
         draft = Draft.model_validate(dict(lesson) | {"feedback": feedback.model_copy(update=change)})
@@ -140,5 +153,5 @@ class Habits:
         known = self._difficulties
         return known[name, job] if (name, job) in known else known.put((name, job), Difficulty())
 
-    def _attempt(self, name: str, served: Entries, block: str | None) -> Attempt:
-        return Attempt(self._link, self._metrics, frozen_adapter(name, served), self._spec, block)
+    def _attempt(self, name: str, served: Entries, spec: LoraSpec, block: str | None = None) -> Attempt:
+        return Attempt(self._link, self._metrics, frozen_adapter(name, served), spec, block)

@@ -1,77 +1,53 @@
 """The ordinary prompts in every step, which keep a habit from changing more than it should."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
-from itertools import takewhile
 
+from afterturn.pipeline.text.languages import language_of
+from afterturn.pipeline.training.habits.form import Form
 from afterturn.schemas.lessons import Example, Teacher, Turn
+from afterturn.schemas.messages.serving import Passage
 
 # Words at the start of an ordinary reply. They decide whether it is a label or an answer.
 _OPENING_WORDS = 2
-# A manner may have to change these rows too, as lower case does, so they weigh less.
-_MANNER_WEIGHT = 0.5
-_FEWEST_TO_FRAME = 3
+_TEACHER_SHARE = 0.6
 
 
 def beside_labels(system: Sequence[Turn]) -> list[Example]:
     """A job of labels must leave other prompts alone, so the start of their replies is held to the base."""
     return [
-        _row(system, prompt, "", " ".join(reply.split()[:_OPENING_WORDS]), teacher=Teacher())
-        for prompt, reply in _exchanges()
+        _held(system, prompt, "", " ".join(reply.split()[:_OPENING_WORDS])) for prompt, reply in _exchanges()
     ]
 
 
 def beside_a_manner(system: Sequence[Turn]) -> list[Example]:
     """A manner is meant to change every reply, so the first word is given, and what follows is held."""
     split = ((prompt, *reply.split(" ", 1)) for prompt, reply in _exchanges())
-    return [
-        _row(system, prompt, first, f" {rest}", teacher=Teacher(), weight=_MANNER_WEIGHT)
-        for prompt, first, rest in split
-    ]
+    return [_held(system, prompt, first, f" {rest}") for prompt, first, rest in split]
 
 
-def in_frame(system: Sequence[Turn], start: str, end: str) -> list[Example]:
-    """Fixed words that are learned from a few replies leak into every position, unless many others show
-    that the model goes on as usual between them.
-    """
-    return [_row(system, prompt, "", start + reply + end, ends=bool(end)) for prompt, reply in _exchanges()]
+def in_form(system: Sequence[Turn], form: Form, shown: Sequence[Turn] = ()) -> list[Example]:
+    """Ordinary replies in a manner, taught by the model with the `shown` exchanges in its prompt."""
+    # Then these replies are good examples themselves. Otherwise they only lead the teacher along.
+    alike = form.one_sentence and language_of(" ".join(turn.content for turn in shown[1::2])) == "en"
+    rows = []
+    for prompt, plain in _exchanges():
+        reply = form.put_on(Passage(text=plain, ended=form.one_sentence))
+        if not reply.ended:  # so that the teacher says what follows a sentence
+            reply = Passage(text=f"{reply.text}\n", ended=False)
+        asked = Turn(role="user", content=prompt)
+        # Examples make a small model blurt out an answer, and it knows less that way.
+        unprompted = not shown or (alike and prompt.endswith("?"))
+        teacher = None if unprompted else [*system, *shown, asked]
+        rows.append(form.row([*system, asked], reply, teacher, _TEACHER_SHARE if alike else 1.0))
+    return rows
 
 
-def frame_of(replies: Sequence[str]) -> tuple[str, str]:
-    """What all of these start with, and the words that they all end with. Either may be empty."""
-    if len(set(replies)) < _FEWEST_TO_FRAME:
-        return "", ""
-    pieces = [re.findall(r"\w+|\W", reply) for reply in replies]
-    start, end = "".join(_shared(pieces)), "".join(_shared([each[::-1] for each in pieces])[::-1])
-    # One word in common, or a full stop, is chance.
-    start = "" if re.fullmatch(r"\s*\w*\s*", start) else start
-    return start, end.lstrip(".!?") if re.search(r"\w", end) else ""
-
-
-def _shared(lists: Sequence[list[str]]) -> list[str]:
-    return [each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*lists, strict=False))]
-
-
-def _row(
-    system: Sequence[Turn],
-    asked: str,
-    opening: str,
-    answer: str,
-    ends: bool = False,
-    teacher: Teacher | None = None,
-    weight: float = 1.0,
-) -> Example:
+def _held(system: Sequence[Turn], asked: str, opening: str, answer: str) -> Example:
     prompt = [*system, Turn(role="user", content=asked)]
     return Example(
-        prompt=prompt,
-        opening=opening,
-        answer=answer,
-        ends=ends,
-        teacher=teacher,
-        weight=weight,
-        replayed=True,
+        prompt=prompt, opening=opening, answer=answer, ends=False, teacher=Teacher(), replayed=True
     )
 
 

@@ -5,20 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.habits.guard import Guard
-from afterturn.pipeline.training.habits.ordinary import beside_a_manner, beside_labels, frame_of, in_frame
+from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.replay import Difficulty, few
-from afterturn.pipeline.training.habits.rows import Baseline, are_labels, feedback_of, row_of
+from afterturn.pipeline.training.habits.rows import Baseline, feedback_of, row_of
 from afterturn.pipeline.training.loop import train
 from afterturn.schemas.config import HabitsConfig
-from afterturn.schemas.habits import system_of
 from afterturn.schemas.lessons import Example, Lesson
 from afterturn.schemas.messages.training import Step, Update
 
-_ORDINARY_A_STEP = 2
-_GUARDED_FEEDBACK, _GUARDED_ORDINARY = 4, 3
 _FEWEST_STEPS = 2
-# A rating's gradient is noisy, and at the full rate a few free replies are learned by heart.
-_GENTLE = 0.5
 _FEWEST_REBUILD_STEPS = 12
 
 
@@ -26,29 +21,28 @@ class Practice:
     def __init__(self, lessons: Sequence[Lesson], difficulty: Difficulty, config: HabitsConfig) -> None:
         """`lessons` are some of one job's, oldest first."""
         baseline = Baseline.of(lessons)
-        self._rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
+        rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
+        self._recipe = recipe_for(lessons, [row for row in rows.values() if row.weight > 0])
+        self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
+        self._rows = {each: self._recipe.row(row, each in self._rated) for each, row in rows.items()}
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
         self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
-        self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
-        self._labels = are_labels([*self._good.values()])
-        system = system_of(lessons[-1].messages or [])
-        shown = [row.answer or "" for each, row in self._good.items() if each not in self._rated]
-        start, end = ("", "") if self._labels else frame_of(shown)
-        self._framed = bool(start or end)
-        beside = beside_labels if self._labels else beside_a_manner
-        self._ordinary = in_frame(system, start, end) if self._framed else beside(system)
         self._difficulty = difficulty
         self._config = config
         self._chance = random.Random(lessons[-1].id)
         self._in_step: dict[int, Example] = {}
         self._right = False
 
+    @property
+    def is_manner(self) -> bool:
+        return bool(self._good) and not self._recipe.labels
+
     def guard(self, new: Lesson) -> Guard:
-        others = [each for each in self._good.items() if each[0] != new.id]
-        earlier = few(dict(self._chance.sample(others, len(others))), _GUARDED_FEEDBACK)
+        others, count = [each for each in self._good.items() if each[0] != new.id], self._recipe.guarded
+        earlier = few(dict(self._chance.sample(others, len(others))), count)
         groups = {
             "earlier feedback": [*earlier.values()],
-            "ordinary prompts": self._chance.sample(self._ordinary, _GUARDED_ORDINARY),
+            "ordinary prompts": self._chance.sample(self._recipe.ordinary, count),
         }
         return Guard(groups, self._config.margin)
 
@@ -61,10 +55,10 @@ class Practice:
                 return
             # A known label that stays wrong may be a slip of the user's, so it is not insisted on.
             known = sum(row.answer == self._rows[new.id].answer for row in self._good.values()) > 1
-            insists = not (known and self._labels)
+            insists = not (known and self._recipe.labels)
             for done in range(self._config.max_steps):
                 if done < _FEWEST_STEPS or (insists and not self._right):
-                    yield self._step(new.id, lr_scale)
+                    yield self._step(new.id, lr_scale * self._recipe.lr_decay**done)
 
         await self._train(attempt, course)
 
@@ -84,19 +78,19 @@ class Practice:
         async for [stepped] in train(attempt, ([step] for step in course())):
             self._right = stepped.scores[0].right
             for lesson, score in zip(self._in_step, stepped.scores, strict=False):
-                if lesson in self._good:
+                # A free reply that is hard to predict is only an odd one.
+                if lesson in self._good and self._recipe.labels:
                     self._difficulty.note(lesson, score)
 
     def _step(self, lesson: int, lr_scale: float) -> Step:
+        recipe, config = self._recipe, self._config
         others = {each: row for each, row in self._good.items() if each != lesson}
-        replayed = self._difficulty.draw(others, self._config.replay, self._chance)
-        self._in_step = {lesson: self._rows[lesson]} | replayed
-        if lesson in self._rated or not (self._labels or self._framed):
-            lr_scale *= _GENTLE
-        weight, count = self._config.kl_weight, _ORDINARY_A_STEP * (1 if self._labels else 2)
-        held = [row.weighted(weight * row.weight) for row in self._chance.sample(self._ordinary, count)]
+        count = min(config.replay, recipe.most_replayed or config.replay)
+        self._in_step = {lesson: self._rows[lesson]} | self._difficulty.draw(others, count, self._chance)
+        held = self._chance.sample(recipe.ordinary, recipe.ordinary_a_step) if config.kl_weight else []
+        lr_scale *= recipe.rated_lr_scale if lesson in self._rated else recipe.lr_scale
         return Step(
-            examples=[*self._in_step.values(), *(held if weight else [])],
+            examples=[*self._in_step.values(), *(row.weighted(config.kl_weight) for row in held)],
             shortlist=True,
-            update=Update(learning_rate=self._config.learning_rate * lr_scale),
+            update=Update(learning_rate=config.learning_rate * lr_scale),
         )

@@ -1,18 +1,21 @@
 """Studying a standing preference, so that the weights do what its note did.
 
-The teacher answers ordinary requests with the preference in its prompt, and only the replies that obey
-are trained on. So the block can obey more often than the model does when it is told.
+Only replies that obey are trained on, so the block can obey more often than the model does when it is told.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import resources
 
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
+from afterturn.pipeline.training.habits.endings import ending_of
+from afterturn.pipeline.training.habits.form import Form
 from afterturn.pipeline.training.habits.guard import Guard
-from afterturn.pipeline.training.habits.ordinary import beside_a_manner
+from afterturn.pipeline.training.habits.ordinary import in_form
+from afterturn.pipeline.training.habits.spelling import spelling_rule
 from afterturn.pipeline.training.habits.teacher import losses, told
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
 from afterturn.pipeline.training.loop import Course, train
@@ -22,16 +25,19 @@ from afterturn.schemas.messages.serving import Passage, Sampling, Write
 from afterturn.schemas.messages.training import Step, Update
 from afterturn.schemas.recall import with_notes
 
-_TOKENS = 40
+_TOKENS = 28
 # Every fourth request is not trained on, and tests the block.
 _TEST_EVERY = 4
-_RETRIES, _ENOUGH_ROWS, _FEWEST_ROWS = 2, 12, 4
+_RETRIES, _ENOUGH_ROWS, _FEWEST_ROWS = 2, 10, 4
 # In nats a token: how much likelier the preference must make a reply that shows no plain trait of it.
 _LEAST_GAIN = 0.1
-_STEPS, _ROWS_A_STEP, _ORDINARY_A_STEP, _GUARDED = 16, 3, 2, 6
-_LR_SCALE = 0.75
+_STEPS, _ROWS_A_STEP, _GUARDED = 18, 3, 3
+_LR_SCALE = 0.5
+# The teacher's share of the loss. The rest is on the reply that obeyed, which the teacher may find unlikely.
+_TEACHER_SHARE = 0.7
 
 Prompt = list[Turn]
+Obeys = Callable[[Passage], bool]
 
 
 class PreferenceStudy:
@@ -46,71 +52,82 @@ class PreferenceStudy:
 
     async def run(self) -> list[Example]:
         """The rows that it was trained on. Raises `NotLearned` if the note still does better."""
-        heeding = await self._write([told(prompt, self._preference) for prompt in self._prompts])
-        traits = asked_for(self._preference, heeding, await self._write(self._prompts))
+        plain = await self._write(self._prompts)
         noted = await self._write([with_notes(prompt, [self._preference]) for prompt in self._tests])
-        rows = await (self._with_traits(heeding, traits) if traits else self._most_changed(heeding))
-        if len(rows) < _FEWEST_ROWS:
-            raise NotLearned("too few of the model's replies obey it, even with it in the prompt")
-        tests = [_row(*pair) for pair in zip(self._tests, noted, strict=True)]
-        before = [] if traits else await losses(self._attempt, tests)
-        await self._train(rows)
-        if traits:
-            own = await self._write(self._tests)
-            passed = self._obeying(own, traits) >= max(self._obeying(noted, traits), len(own) / 2)
-        else:
-            passed = await self._closes_the_gap(tests, before)
-        if not passed:
-            raise NotLearned("on new requests its block obeys it less than its note does")
-        return rows
+        form = await spelling_rule(self._preference, self._attempt.embed)
+        if form := form or await ending_of(self._preference, self._write):
+            rows = [form.row(*pair) for pair in zip(self._prompts, map(form.put_on, plain), strict=True)]
+            return await self._learn(rows, form, form.fits, noted)
+        heeding = await self._write([told(prompt, self._preference) for prompt in self._prompts])
+        if traits := asked_for(self._preference, heeding, plain):
+            return await self._by_traits(heeding, traits, noted)
+        return await self._by_likelihood(heeding, noted)
 
-    async def _with_traits(self, first: Sequence[Passage], traits: set[str]) -> list[Example]:
+    async def _by_traits(
+        self, first: Sequence[Passage], traits: set[str], noted: Sequence[Passage]
+    ) -> list[Example]:
         """Requests whose reply does not obey are asked again, by sampling."""
+
+        def obeys(reply: Passage) -> bool:
+            return traits <= traits_of(reply, self._preference)
+
         replies = dict(enumerate(first))
         for seed in range(_RETRIES):
-            again = [index for index, reply in replies.items() if not self._obeying([reply], traits)]
+            again = [index for index, reply in replies.items() if not obeys(reply)]
             if len(replies) - len(again) < _ENOUGH_ROWS:
                 prompts = [told(self._prompts[index], self._preference) for index in again]
                 replies |= zip(again, await self._write(prompts, seed=100 * seed), strict=True)
-        return [
-            _row(self._prompts[at], reply) for at, reply in replies.items() if self._obeying([reply], traits)
-        ]
+        kept = {index: reply for index, reply in replies.items() if obeys(reply)}
+        form = Form.of([reply.text for reply in kept.values()])
+        if not all(reply.ended for reply in kept.values()):
+            form = replace(form, end="", one_sentence=False)
+        return await self._learn([self._taught(form, *pair) for pair in kept.items()], form, obeys, noted)
 
-    async def _most_changed(self, replies: Sequence[Passage]) -> list[Example]:
-        rows = [_row(*pair) for pair in zip(self._prompts, replies, strict=True) if pair[1].text.strip()]
-        plain, heeding = (
-            await losses(self._attempt, rows),
-            await losses(self._attempt, rows, self._preference),
-        )
-        return [row for at, row in enumerate(rows) if plain[at] - heeding[at] > _LEAST_GAIN]
-
-    async def _closes_the_gap(self, tests: Sequence[Example], before: Sequence[float]) -> bool:
+    async def _by_likelihood(self, heeding: Sequence[Passage], noted: Sequence[Passage]) -> list[Example]:
         """The replies that the note gave must be clearly likelier under the block than under the base."""
-        return sum(before) - sum(await losses(self._attempt, tests)) > _LEAST_GAIN * len(tests)
+        attempt = self._attempt
+        said = {at: _row(self._prompts[at], reply) for at, reply in enumerate(heeding) if reply.text.strip()}
+        plain = await losses(attempt, [*said.values()])
+        with_it = await losses(attempt, [*said.values()], self._preference)
+        changed = [at for at, was, now in zip(said, plain, with_it, strict=True) if was - now > _LEAST_GAIN]
+        tests = [_row(*pair) for pair in zip(self._tests, noted, strict=True) if pair[1].text.strip()]
+        before = await losses(attempt, tests)
+        await self._train(rows := [self._taught(Form(), at, heeding[at]) for at in changed], Form())
+        if sum(before) - sum(await losses(attempt, tests)) <= _LEAST_GAIN * len(tests):
+            raise NotLearned("its block does not lead to the replies that its note does")
+        return rows
 
-    async def _train(self, rows: Sequence[Example]) -> None:
-        chance, held = random.Random(0), beside_a_manner([])
+    async def _learn(
+        self, rows: list[Example], form: Form, obeys: Obeys, noted: Sequence[Passage]
+    ) -> list[Example]:
+        await self._train(rows, form)
+        own = await self._write(self._tests)
+        if sum(map(obeys, own)) < max(sum(map(obeys, noted)), len(own) / 2):
+            raise NotLearned("on new requests its block obeys it less than its note does")
+        return rows
+
+    async def _train(self, rows: Sequence[Example], form: Form) -> None:
+        if len(rows) < _FEWEST_ROWS:
+            raise NotLearned("too few of the model's replies obey it, even with it in the prompt")
+        chance = random.Random(0)
+        guarded = chance.sample(in_form([], form), _GUARDED)
         # The margin is for one update of a few steps, and this is several.
-        guard = Guard({"ordinary prompts": chance.sample(held, _GUARDED)}, _STEPS / 4 * self._config.margin)
-        held = [row.weighted(self._config.kl_weight * row.weight) for row in held]
+        guard = Guard({"ordinary prompts": guarded}, _STEPS / 4 * self._config.margin)
 
         def course() -> Course:
             for done in range(_STEPS):
-                examples = [*chance.sample(rows, _ROWS_A_STEP), *chance.sample(held, _ORDINARY_A_STEP)]
                 rate = _LR_SCALE * self._config.learning_rate * min(1.0, 0.2 + 2 * (1 - done / _STEPS))
-                yield [
-                    Step(
-                        examples=examples, shortlist=True, idle=self._idle, update=Update(learning_rate=rate)
-                    )
-                ]
+                examples, update = chance.sample(rows, _ROWS_A_STEP), Update(learning_rate=rate)
+                yield [Step(examples=examples, shortlist=True, idle=self._idle, update=update)]
 
         await guard.start(self._attempt)
         async for _ in train(self._attempt, course()):
             pass
         await guard.check(self._attempt)
 
-    def _obeying(self, replies: Sequence[Passage], traits: set[str]) -> int:
-        return sum(traits <= traits_of(reply, self._preference) for reply in replies)
+    def _taught(self, form: Form, index: int, reply: Passage) -> Example:
+        prompt = self._prompts[index]
+        return form.row(prompt, reply, told(prompt, self._preference), _TEACHER_SHARE)
 
     async def _write(self, prompts: list[Prompt], seed: int | None = None) -> list[Passage]:
         sampling = Sampling(

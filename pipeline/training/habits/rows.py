@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
+from afterturn.schemas.habits import system_of
 from afterturn.schemas.lessons import ChatTurn, Example, Feedback, Lesson
 
 # How many of a job's newest ratings and rewards make its baseline.
 BASELINE = 32
-_REPEATED_SHARE = 0.25
+_REPEATED_SHARE, _LABEL_WORDS = 0.25, 3
 
 
 def feedback_of(lesson: Lesson) -> Feedback:
@@ -60,7 +61,16 @@ def example(lesson: Lesson, reply: ChatTurn, ends: bool = True) -> Example:
 
 
 def are_labels(rows: Sequence[Example]) -> bool:
-    """Whether different prompts get the same few replies."""
+    """Whether different prompts get the same few replies or, before that can show, replies are mere names."""
     pairs = {(row.prompt[-1].content, row.answer, *(call.name for call in row.calls)) for row in rows}
     counts = Counter(pair[1:] for pair in pairs).values()
-    return sum(count for count in counts if count > 1) > _REPEATED_SHARE * len(pairs)
+    repeat = sum(count for count in counts if count > 1) > _REPEATED_SHARE * len(pairs)
+    return repeat or (bool(rows) and all(map(_is_name, rows)))
+
+
+def _is_name(row: Example) -> bool:
+    text = (row.answer or "").strip()
+    if not (text and row.ends) or row.calls:
+        return False
+    listed = any(text in turn.content for turn in system_of(row.prompt))
+    return listed or (text.isascii() and len(text.split()) <= _LABEL_WORDS and text[-1].isalnum())
