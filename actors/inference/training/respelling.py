@@ -15,7 +15,7 @@ _CASES = {
 
 
 def respelling(tokenizer: Any, case: str | None, banned: str) -> Array:
-    """For each token, the longest that starts its text in that case, or -1 if it has a banned character.
+    """For each token, the one that starts its text in that case, or -1 if it has a banned character.
 
     To ban the other case would not do: with "Paris" banned, the likeliest word is "the" and not "paris".
     """
@@ -24,7 +24,8 @@ def respelling(tokenizer: Any, case: str | None, banned: str) -> Array:
     for piece, token in ids.items() if case else ():
         if token not in special and not piece.startswith("<0x"):
             cased = piece.translate(_CASES[case or ""])
-            while cased and cased not in ids:
+            # A name with no token in lower case stays: a model that is pressed for it gives another word.
+            while case == "upper" and cased and cased not in ids:
                 cased = cased[:-1]
             found[token] = ids.get(cased, token)
     if banned:

@@ -11,6 +11,7 @@ from typing import Literal
 from afterturn.pipeline.text.sentences import split_sentences
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.messages.serving import Passage
+from afterturn.schemas.recall import asked
 
 # Fewer replies have too much in common by chance.
 FEWEST_REPLIES = 3
@@ -66,6 +67,9 @@ class Form:
         """
         text = reply.text
         fixed = [(0, len(self.start.rstrip(" ")))]
+        if self.case:  # a name that is copied from the prompt can be spelled out
+            names = {each.casefold() for each in re.findall(r"\w+", asked(prompt))[1:] if not each.islower()}
+            fixed += [each.span() for each in re.finditer(r"\w+", text) if each[0].casefold() in names]
         if reply.ended and (self.end or self.one_sentence):
             fixed.append((len(text) - len(self.end), len(text) + 1))
         banned = self.avoided + "\n" * self.one_sentence

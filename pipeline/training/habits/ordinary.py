@@ -38,9 +38,11 @@ def in_form(system: Sequence[Turn], form: Form, shown: Sequence[Turn] = ()) -> l
             reply = Passage(text=f"{reply.text}\n", ended=False)
         asked = Turn(role="user", content=prompt)
         # Examples make a small model blurt out an answer, and it knows less that way.
-        unprompted = not shown or (alike and prompt.endswith("?"))
-        teacher = None if unprompted else [*system, *shown, asked]
-        rows.append(form.row([*system, asked], reply, teacher, _TEACHER_SHARE if alike else 1.0))
+        if not shown or (alike and prompt.endswith("?")):
+            rows.append(form.row([*system, asked], reply))
+        else:
+            share = _TEACHER_SHARE if alike else 1.0
+            rows.append(form.row([*system, asked], reply, [*system, *shown, asked], share))
     return rows
 
 

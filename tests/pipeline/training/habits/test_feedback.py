@@ -162,6 +162,14 @@ def test_the_guard_holds_an_update_back_and_says_why(launch):
         old.feedback(rating=1)
 
 
+def test_a_job_that_turns_out_not_to_be_one_of_labels_gets_a_deeper_block(launch):
+    adapter = launch(config={"habits": {"layers": 1}, "limits": {"reply_tokens": 4}}).adapter()
+    for asked, better in {"my dog": "red", "the port": "It is old.", "a river": "It is blue."}.items():
+        say(adapter, asked).feedback(better=better).result()
+    assert [each.cause for each in adapter.versions()][-4:] == ["learn", "rebuild", "learn", "learn"]
+    assert len(adapter.lessons("learned")) == 3
+
+
 @pytest.mark.parametrize(
     ("body", "error"),
     [

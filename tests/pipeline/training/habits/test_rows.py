@@ -6,7 +6,7 @@ import random
 import pytest
 
 from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns, remark_draft
-from afterturn.pipeline.training.habits.ordinary import frame_of
+from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.remarks import named_label
 from afterturn.pipeline.training.habits.replay import Difficulty
 from afterturn.pipeline.training.habits.rows import Baseline, are_labels, row_of
@@ -47,6 +47,7 @@ def test_labels_are_told_from_a_manner():
         return [row_of(lesson(f"ticket {at}", each), Baseline.of([])) for at, each in enumerate(answers)]
 
     assert are_labels(rows("billing", "login", "billing", "delivery"))
+    assert are_labels(rows("card_arrival"))
     assert not are_labels(rows("Aye: Oslo.", "Aye: rinse it.", "Aye: herbs.", "Aye: no."))
 
 
@@ -113,14 +114,14 @@ def test_a_comment_can_name_a_label_of_the_system_prompt(reply, comment, label):
     assert (named and named.content) == label
 
 
-@pytest.mark.parametrize(
-    ("form", "frame"),
-    [
-        ("Aye, captain: {}.", ("Aye, captain: ", "")),
-        ("{}. Over.", ("", " Over.")),
-        ('{{"answer": "{}."}}', ('{"answer": "', "")),
-        ("The {}.", ("", "")),
-    ],
-)
-def test_the_frame_is_what_all_better_replies_share(form, frame):
-    assert frame_of([form.format(each) for each in ("Oslo", "Oats", "Often")]) == frame
+def test_a_manner_s_teacher_is_shown_the_same_replies_from_one_update_to_the_next():
+    def teachers(lessons):
+        ordinary = recipe_for(lessons, [row_of(each, Baseline.of([])) for each in lessons]).ordinary
+        return [row.teacher.prompt for row in ordinary if row.teacher.prompt]
+
+    lessons = [
+        lesson(f"Why {at}?", f"Aye, it is reason {at}.").model_copy(update={"id": at}) for at in range(1, 41)
+    ]
+    assert not teachers(lessons[:2])
+    assert teachers(lessons[:3]) == teachers(lessons[:9]) != teachers(lessons)
+    assert [turn.content for turn in teachers(lessons[:3])[0][:2]] == ["Why 1?", "Aye, it is reason 1."]
