@@ -65,7 +65,7 @@ def _labels(bench: Bench, name: str, job: cases.Labels, targets: dict[int, str])
         yield f"{title}: after {count}", _labelled(bench, f"{name}/habit/{count}", adapter, job), target
     yield f"{title}: updates held back", len(adapter.lessons("failed")), ""
     yield f"{title}: world facts kept", bench.world_kept(name, adapter, job.system), ">= 90%"
-    for count in (count for count, target in targets.items() if target):
+    for count in (count for count, target in targets.items() if target and not bench.args.no_peers):
         prompted = _labelled(bench, f"{name}/prompted/{count}", bench.base, job, count)
         yield f"{title}: prompted with 4 of {count}", prompted, ""
 
@@ -193,10 +193,11 @@ def ratings(bench: Bench, seed: int) -> Figures:
 
 
 def latency(bench: Bench, seed: int) -> Figures:
-    """Corrections 17 to 24 of a job, against the PEFT step of speed.py."""
-    job, adapter = cases.banking(bench.args.data, seed, 64, 0), bench.pipeline.adapter(f"latency-{seed}")
-    adapter.reset(purge=True)
-    ours = median(_correct(adapter, job, 0, 24)[16:])
+    """Banking77's corrections 33 to 64, against the PEFT step of speed.py."""
+    job, key = cases.banking(bench.args.data, seed, 64, 0), f"banking-{seed}"
+    ours = median(
+        bench.once(f"{key}/seconds/64", partial(_correct, bench.pipeline.adapter(key), job, 0, 64))[-32:]
+    )
     theirs = timing.Bench(Namespace(model=bench.args.model, cpu_time=False)).peft_step
     yield "one correction, seconds", ours, ""
     yield "one PEFT step, seconds", theirs, ""
@@ -215,7 +216,7 @@ if __name__ == "__main__":
     options.add_argument("--world", type=int, default=117, help="world facts")
     options.add_argument("--ratings", type=int, default=200, choices=range(4, 201), metavar="N")
     options.add_argument(
-        "--no-peers", action="store_true", help="leave out the prompted model of each manner"
+        "--no-peers", action="store_true", help="leave out the model with examples in its prompt"
     )
     options.add_argument("--results", type=Path, help="keep every reply and figure here")
     arguments = options.parse_args()

@@ -60,12 +60,15 @@ class Rows:
             raise InvalidInput("a sample has no answer to train on")
         teacher = sample.teacher or Teacher()
         spelling = teacher.case, teacher.banned
+        fixed = self._within(answer, teacher.fixed)
+        # A reply that misses a fixed end says its last words over and over.
+        end = [len(answer) - 1] if sample.ends and len(answer) - 1 in fixed else []
         return TokenRow(
             (*prompt, *self._plain(sample.opening), *answer[:-1]),
             answer,
             teacher=sample.teacher,
-            stressed=self._stressed(answer, sample.stressed),
-            fixed=self._within(answer, teacher.fixed),
+            stressed=[*self._stressed(answer, sample.stressed), *end],
+            fixed=fixed,
             respelling=self._respelling(*spelling) if any(spelling) else None,
         )
 

@@ -71,7 +71,8 @@ class Form:
             names = {each.casefold() for each in re.findall(r"\w+", asked(prompt))[1:] if not each.islower()}
             fixed += [each.span() for each in re.finditer(r"\w+", text) if each[0].casefold() in names]
         if reply.ended and (self.end or self.one_sentence):
-            fixed.append((len(text) - len(self.end), len(text) + 1))
+            # With the full stop, where a teacher would put a comma and go on with a poem's next line.
+            fixed.append((len(text) - len(self.end) - self.one_sentence, len(text) + 1))
         banned = self.avoided + "\n" * self.one_sentence
         held = Teacher(prompt=teacher, share=share, banned=banned, case=self.case, fixed=fixed)
         return Example(prompt=list(prompt), answer=text, ends=reply.ended, teacher=held, replayed=True)

@@ -11,7 +11,7 @@ from afterturn.schemas.messages.serving import Passage
 
 # Words at the start of an ordinary reply. They decide whether it is a label or an answer.
 _OPENING_WORDS = 2
-_TEACHER_SHARE = 0.6
+_TEACHER_SHARE = 0.5
 
 
 def beside_labels(system: Sequence[Turn]) -> list[Example]:

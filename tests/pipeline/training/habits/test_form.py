@@ -51,7 +51,7 @@ def test_only_the_frame_and_the_end_are_trained_as_they_stand():
         row = form.row([Turn(role="user", content="Hi")], form.put_on(Passage(text="Hello.", ended=ended)))
         return [f"{row.answer}$"[start:end] for start, end in row.teacher.fixed]
 
-    assert fixed(ended=True) == ["Aye:", " Over.$"]
+    assert fixed(ended=True) == ["Aye:", ". Over.$"]
     assert fixed(ended=False) == ["Aye:"]
 
 
