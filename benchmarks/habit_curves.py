@@ -32,12 +32,12 @@ def draw(results: dict[str, list], picture: str) -> None:
                 seeds.add(run)
         for model, label in {"habit": "habit, no examples", "prompted": "4 nearest in the prompt"}.items():
             if marks[model]:
-                points = sorted((marks["base"] | marks[model]).items())
+                points = sorted(((marks["base"] if model == "habit" else {}) | marks[model]).items())
                 axes.plot([at for at, _ in points], [fmean(each) for _, each in points], "o-", label=label)
         if base := marks["base"].get(0):
             axes.axhline(fmean(base), color="grey", linestyle="--", label="base model")
             title += f"\n{len(base) // len(seeds)} new cases, {len(seeds)} seed{'s' * (len(seeds) > 1)}"
-            axes.legend(loc="lower right")
+            axes.legend()
         axes.set(title=title, xlabel=unit, ylabel="right, %", ylim=(-3, 103))
     figure.savefig(picture, dpi=80)
 
