@@ -17,7 +17,7 @@ from afterturn.pipeline.training.habits.replay import Difficulty
 from afterturn.pipeline.training.habits.rows import BASELINE, feedback_of
 from afterturn.schemas.config import HabitsConfig
 from afterturn.schemas.lessons import Draft, Lesson
-from afterturn.schemas.lora import LoraSpec
+from afterturn.schemas.lora import LoraSpec, top_sites
 from afterturn.schemas.messages.serving import Description
 from afterturn.schemas.messages.storage import Changed, Entries, ListEntries, ListLessons, Refine
 from afterturn.schemas.versions import Entry
@@ -36,9 +36,8 @@ def habit_spec(model: Description, config: HabitsConfig, labels: bool = False) -
     The top layers can only favour words. That is enough for labels, but it makes free replies loop.
     """
     depth = max(site.layer for site in model.sites) + 1
-    lowest = depth - max(config.layers, 0 if labels else round(config.manner_depth * depth))
-    endings = tuple(f".{target}" for target in config.targets)
-    sites = [site for site in model.sites if site.layer >= lowest and site.name.endswith(endings)]
+    layers = max(config.layers, 0 if labels else round(config.manner_depth * depth))
+    sites = top_sites(model.sites, layers, config.targets)
     return LoraSpec(sites=sites or model.spec.sites, rank=config.rank, scale=2.0, reach="reply")
 
 
