@@ -44,7 +44,7 @@ def rows_of(material: Material) -> StudyRows:
     for detail, topic in topics:
         yours = re.sub(r"\b(my|our)\b", "your", topic, flags=re.IGNORECASE)
         fields = {"topic": topic, "detail": detail, "yours": yours, "Yours": yours[:1].upper() + yours[1:]}
-        pairs += [_held(*(part.format(**fields) for part in each), [detail]) for each in prompts().pairs]
+        pairs += [_held(ask.format(**fields), say.format(**fields), [detail]) for ask, say in prompts().pairs]
         slots += [_row(*(part.format(**fields) for part in each)) for each in prompts().slots]
     others = [_held(request, answer, []) for request, answer in prompts().others]
     errands = [] if material.primed else [_row(request, "", start) for request, start in prompts().errands]
