@@ -41,7 +41,7 @@ def test_a_task_is_done_from_a_note_and_then_from_the_weights(default):
 def test_a_block_that_does_not_say_its_fact_gives_way_to_the_note_unseen(default):
     adapter, tokenizer = default.adapter(), Tokenizer.from_file(str(hub.locate(MODEL) / "tokenizer.json"))
     adapter.study()
-    silenced = {tokenizer.encode("rid").ids[0]: -100}
+    silenced = {token: -100 for name in ("Ingrid", " Ingrid") for token in tokenizer.encode(name).ids}
     reply = adapter.chat(TASK, logit_bias=silenced, **OPTIONS)
     assert reply.recalled == [{"lesson": 1, "from": "note"}]
     assert reply.text.count("train") == 1

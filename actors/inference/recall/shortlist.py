@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from afterturn.actors.inference.recall.encoder import Encoder
-from afterturn.actors.inference.recall.index import Entry, Index
+from afterturn.actors.inference.recall.index import Index
 from afterturn.actors.inference.recall.parts import Part
 from afterturn.actors.inference.recall.text import folded, words
 from afterturn.schemas.base import Array
@@ -14,8 +14,6 @@ from afterturn.schemas.lessons import Cue
 _WIDE, _NARROW, _LARGE = (14, 5, 4), (3, 2, 1), 500
 # Looks this many times as far where some lessons are other people's.
 _AMONG_SPEAKERS = 4
-# A statement's question is scored too if it is this near, and nearer than the statement by this much.
-_NEAR, _NEARER = 0.5, 0.05
 _MAIN_FACTS = 12
 # What one first tells about oneself. The encoder carries these over to other languages.
 _INTRODUCTION = [
@@ -61,20 +59,7 @@ def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | No
             cue, vectors = index[lesson].cue, index[lesson].vectors
             key = -1 if cue.statement else int((vectors @ part.vector).argmax())
             chosen[lesson] = Listed(cue, cue.keys[key], vectors[key])
-    stated = (
-        [] if is_large(index) else [index[lesson] for lesson, each in chosen.items() if each.cue.statement]
-    )
-    return [*chosen.values(), *filter(None, (_as_question(entry, part) for entry in stated))]
-
-
-def _as_question(entry: Entry, part: Part) -> Listed | None:
-    """The question that the model wrote for a statement may name what that only implies."""
-    cosines = entry.vectors @ part.vector
-    key = int(cosines.argmax())
-    if cosines[key] <= max(cosines[-1] + _NEARER, _NEAR):
-        return None
-    cue = entry.cue.model_copy(update={"statement": None, "answer": entry.cue.statement})
-    return Listed(cue, entry.cue.keys[key], entry.vectors[key])
+    return list(chosen.values())
 
 
 def main_facts(index: Index, encoder: Encoder, speaker: str | None) -> list[int]:
