@@ -29,7 +29,8 @@ from fault_store import store
 
 from afterturn.pipeline import Adapter, Pipeline, Unavailable
 
-TARGETS = ("inference", "kernel", "optimizer", "checkpoint", "launcher")
+# Of 50 kills. The two writers get most, and those that are slow to start again fewest.
+TARGETS = {"inference": 6, "kernel": 12, "optimizer": 14, "checkpoint": 17, "launcher": 1}
 WORK = ("learning", "listening", "learning", "study", "feedback", "learning")
 
 
@@ -137,8 +138,8 @@ def counted_twice(adapter: Adapter) -> int:
 
 
 def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
-    chance = random.Random(args.seed)
-    targets = (target for _ in itertools.count() for target in chance.sample(args.targets, len(args.targets)))
+    chance, drawn = random.Random(args.seed), [each for each in args.targets for _ in range(TARGETS[each])]
+    targets = (target for _ in itertools.count() for target in chance.sample(drawn, len(drawn)))
     with tempfile.TemporaryDirectory() as home, contextlib.closing(Run(args, Path(home))) as run:
         with ThreadPoolExecutor() as pool:
             asking = pool.submit(run.repeat, run.ask, 0.5)
@@ -148,6 +149,7 @@ def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
                     time.sleep(chance.uniform(0, 0.6) + (work == "study"))  # study waits for a pause
                     run.note_what_is_under_way()
                     run.kill(target)
+                    print(f"kill {number + 1}: {target}, during {work}", file=sys.stderr, flush=True)
             finally:
                 run.over.set()
             asking.result()
