@@ -29,7 +29,7 @@ class BaseModel:
     @classmethod
     def load(cls, folder: Path, config: Config, fingerprint: str = "") -> "BaseModel":
         model, tokenizer, context = load_model(folder, config.runtime.dtype)
-        network, template = Network(model), Template(tokenizer)
+        network, template = Network(model, config.runtime.dtype != "float32"), Template(tokenizer)
         budget = config.runtime.cache_megabytes * 2**20
         prefixes = Prefixes(network, budget * 3 // 8, template.tail)
         spec, own = configured_spec(network, config), primer.shipped(fingerprint)

@@ -28,8 +28,10 @@ _CACHE_STEP = 32
 
 
 class Network:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, may_round: bool = False) -> None:
+        """`may_round` lets a CPU that is faster in bfloat16 multiply in that."""
         self.model = model
+        self.may_round = may_round
         self.depth = len(model.layers)
         self.sites: list[Site] = []
         self.weights = Parameters(model)

@@ -14,11 +14,15 @@ from afterturn.actors.inference.model.cpu.recorder import record
 from afterturn.actors.inference.model.cpu.tape import Tape
 from afterturn.actors.inference.model.cpu.weights import matrix_of
 from afterturn.actors.inference.model.network import Cache, Lora, Network, Pass
+from afterturn.schemas.base import Array
 
 log = logging.getLogger(__name__)
 
 # Tokens in one pass. Other work waits for a pass of MLX, whereas a tape pauses by itself.
 _CHUNK, _TAPE_CHUNK = 128, 192
+_PROBE = list(range(10, 18))
+# By which a tape may differ from MLX on the probe, as a share of the largest logit.
+_ERROR, _ROUNDING_ERROR = 1e-3, 0.1
 
 _tapes: WeakKeyDictionary[Network, Tape | None] = WeakKeyDictionary()
 
@@ -79,12 +83,17 @@ def _recorded(network: Network) -> Tape | None:
     except Exception as error:  # a model's code may ask anything of a placeholder
         log.info("this model is run by MLX alone: %r", error)
         return None
-    return tape if _agrees(network, tape) else None
+    expected = np.asarray(network.logits(mx.array([_PROBE]), None, Pass()))[0]
+    if not _agrees(network, tape, expected, _ERROR):
+        return None
+    if network.may_round and all(matrix.is_faster_rounded for matrix in sites.values()):
+        rounded = tape.with_rounding(True)
+        if _agrees(network, rounded, expected, _ROUNDING_ERROR):
+            return rounded
+    return tape
 
 
-def _agrees(network: Network, tape: Tape) -> bool:
-    tokens = list(range(10, 16))
-    expected = np.asarray(network.logits(mx.array([tokens]), None, Pass()))[0]
+def _agrees(network: Network, tape: Tape, expected: Array, tolerance: float) -> bool:
     past = Past(network.new_cache(), tape.heads, 0)
-    found = np.concatenate([tape.logits([Segment(part, past)]) for part in (tokens[:-1], tokens[-1:])])
-    return bool(np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max())
+    found = np.concatenate([tape.logits([Segment(part, past)]) for part in (_PROBE[:-1], _PROBE[-1:])])
+    return bool(np.abs(found - expected).max() <= tolerance * np.abs(expected).max())

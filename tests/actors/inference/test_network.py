@@ -30,7 +30,8 @@ EXAMPLE = Example(prompt=[Turn(role="user", content="Where does my sister live?"
 
 @pytest.fixture(scope="module")
 def load(tiny_model):
-    config = load_config({"lora": {"targets": ["all"], "layers": 2}, "limits": {"lesson_tokens": 100}})
+    settings = {"lora": {"targets": ["all"], "layers": 2}, "limits": {"lesson_tokens": 100}}
+    config = load_config(settings | {"runtime": {"dtype": "float32"}})  # as the reference is
     return functools.cache(lambda kind="llama": BaseModel.load(tiny_model(kind), config))
 
 

@@ -51,7 +51,7 @@ NOT_RECORDED = {
 }
 
 
-def built(name, bits=None):
+def built(name, bits=None, may_round=False):
     kind = name.split(",")[0]
     module = importlib.import_module(f"mlx_lm.models.{kind}")
     mx.random.seed(0)
@@ -62,7 +62,7 @@ def built(name, bits=None):
     if bits:
         nn.quantize(model, 32, bits)
     weights.hold(model)
-    return Network(model)
+    return Network(model, may_round)
 
 
 def some_lora(network, seed, rank=3):

@@ -67,8 +67,9 @@ static void compare(Block b, const float *rows, int part, float *packed, float *
     ptrdiff_t size = b.job->op->size;
     const float *others = past(b.job->run, b.job->op, b.segment, part, b.head);
     Product p = {b.m, b.keys, size, rows, others, scores, size, size, b.keys};
-    if (b.m > MAX_DOT_ROWS) kernels->pack(p, packed), p.a = packed;
-    (b.m > MAX_DOT_ROWS ? kernels->packed : kernels->dots)(p);
+    int few = b.m <= MAX_DOT_ROWS && !b.job->run->rounded; /* dots() sums in another order: see bfloat16.c */
+    if (!few) kernels->pack(p, packed), p.a = packed;
+    (few ? kernels->dots : kernels->packed)(p);
 }
 
 static void causal_softmax(Block b, float *scores) {

@@ -15,10 +15,6 @@
 #define DOT_ROWS (ROWS / 2)
 #define DEPTH 32 /* rows of the weight that plain() reads side by side */
 
-/* Called with constant sizes, so that loops unroll and the sums stay in registers. */
-#define TILE KERNEL inline __attribute__((always_inline))
-#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
-
 typedef float vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int ivec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));

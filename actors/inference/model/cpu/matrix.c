@@ -67,14 +67,32 @@ void matrix_forward(Product p, const Matrix *w) {
     free(packed);
 }
 
+/* Columns for each task on the way back, so that their sums stay in the cache. */
+static ptrdiff_t strips(Product p, ptrdiff_t unit) {
+    return MIN(share(p, CEIL_DIV(p.m * p.n, MAX_SUMS * threads), unit), CEIL_DIV(MAX_SUMS, p.m * unit) * unit);
+}
+
 void matrix_backward(Product p, const Matrix *w) {
     for (ptrdiff_t done = 0; done < p.m;) {
         Product part = some_rows(p, done);
-        ptrdiff_t tasks = CEIL_DIV(part.m * p.n, MAX_SUMS * threads);
-        ptrdiff_t span = MIN(share(p, tasks, STRIP), CEIL_DIV(MAX_SUMS, part.m * STRIP) * STRIP);
-        run((Job){part, w, kernels->weight_plain, span});
+        run((Job){part, w, kernels->weight_plain, strips(part, STRIP)});
         done += part.m;
     }
+}
+
+int matrix_rounded(Product p, const Matrix *w, int backward) {
+    float *packed = scratch(MIN(p.m, MAX_ROWS) * (p.k + CHUNK) / 2);
+    if (!packed) return 0;
+    for (ptrdiff_t done = 0; done < p.m;) {
+        Product part = some_rows(p, done);
+        rounding->pack(part, packed);
+        part.a = packed;
+        run(backward ? (Job){part, w, rounding->backward, strips(part, 2 * CHUNK)}
+                     : (Job){part, w, rounding->forward, share(p, p.m > MAX_DOT_ROWS ? 4 : 2, 16)});
+        done += part.m;
+    }
+    free(packed);
+    return 1;
 }
 
 int matrix_intercept(Product p, int a_transposed, int b_transposed) {

@@ -7,6 +7,10 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
+/* Called with constant sizes, so that loops unroll and the sums stay in registers. */
+#define TILE KERNEL inline __attribute__((always_inline))
+#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); i++)
+
 typedef struct {
     ptrdiff_t m, n, k;
     const float *a, *b;
@@ -23,6 +27,22 @@ typedef struct {
     /* If quantized: log2 of a group's size, and how far the groups' floats lie from this header. */
     int64_t group_bits, scales, biases;
 } Matrix;
+
+static inline ptrdiff_t bytes(int format, ptrdiff_t count) {
+    return format == FLOAT32 ? 4 * count : format == BITS8 ? count : format == BITS4 ? count >> 1 : 2 * count;
+}
+
+/* `at` counts weights, row after row. */
+static inline const char *address(const Matrix *w, int format, ptrdiff_t at) {
+    return (const char *)(w + 1) + bytes(format, at);
+}
+
+static inline float of_group(const Matrix *w, int64_t floats, ptrdiff_t at) {
+    return ((const float *)((const char *)w + floats))[at >> w->group_bits];
+}
+
+/* The other formats have more precision than bfloat16. */
+static inline int can_round(int format) { return format == BFLOAT16 || format == BITS8 || format == BITS4; }
 
 #define MAX_DOT_ROWS 8 /* above this, packing the rows pays for itself */
 #define CHUNK 32     /* weights that are widened together, and the smallest group */
@@ -61,13 +81,26 @@ typedef struct {
 
 extern const Kernels avx2_kernels, avx512_kernels, neon_kernels;
 
+/* As weight_packed and weight_plain, in bfloat16. Both take `a` as this pack() left it. */
+typedef struct {
+    void (*pack)(Product, float *into);
+    void (*forward)(Product, const Matrix *, ptrdiff_t first);
+    void (*backward)(Product, const Matrix *, ptrdiff_t first);
+} Rounding;
+
+/* bfloat16.c: NULL where the compiler or the CPU has none that are faster. */
+const Rounding *rounding_kernels(void);
+
 /* sgemm.c: those in use, or NULL, and memory that is aligned for them. */
 extern const Kernels *kernels;
+extern const Rounding *rounding;
 extern int threads;
 float *scratch(ptrdiff_t floats);
 
 /* matrix.c: c = a @ weight.T, which is a layer's product, and c = a @ weight, which is its gradient. */
 void matrix_forward(Product, const Matrix *);
 void matrix_backward(Product, const Matrix *);
+/* Either of them in bfloat16. Returns 0 if it ran out of memory. */
+int matrix_rounded(Product, const Matrix *, int backward);
 /* Computes the product and returns 1, if `b` is in truth a Matrix. */
 int matrix_intercept(Product, int a_transposed, int b_transposed);

@@ -57,10 +57,15 @@ class Segment:
 
 class Program:
     def __init__(
-        self, ops: Sequence[Op], heads: int, sites: Mapping[str, Matrix], kept: Collection[int] = ()
+        self,
+        ops: Sequence[Op],
+        heads: int,
+        sites: Mapping[str, Matrix],
+        rounded: bool,
+        kept: Collection[int] = (),
     ) -> None:
         """The results of the operations in `kept`, and of the last, outlast the run."""
-        self.ops, self.heads = ops, heads
+        self.ops, self.heads, self.rounded = ops, heads, rounded
         self.places, self.room = _allocate(ops, kept)
         self.records = np.array([self._record(index, op) for index, op in enumerate(ops)], _OP)
         self.work = np.zeros(len(ops))
@@ -119,8 +124,8 @@ class Playing:
         patches = patches[np.argsort(patches["op"], kind="stable")]
         self._values = aligned(self._rows * program.room)
         self._arrays = program.records, np.array(table, np.int64), patches, tokens, self._values
-        counts = len(table), len(patches), self._rows, program.heads
-        self._run = (ctypes.c_uint64 * 9)(*(each.ctypes.data for each in self._arrays), *counts)
+        counts = len(table), len(patches), self._rows, program.heads, program.rounded
+        self._run = (ctypes.c_uint64 * 10)(*(each.ctypes.data for each in self._arrays), *counts)
 
     def __getitem__(self, op: int) -> Array:
         """An operation's result, with a row for each token."""
@@ -136,7 +141,7 @@ class Playing:
             if number:
                 yield
             if not library.afterturn_play(self._run, self._next, end):
-                raise MemoryError("no memory is left for attention")
+                raise MemoryError("no memory is left for a pass of the model")
             self._next = end
 
 

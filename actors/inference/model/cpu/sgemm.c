@@ -31,6 +31,7 @@ typedef struct {
 
 static sgemm_fn *openblas;
 const Kernels *kernels;
+const Rounding *rounding;
 int threads = 1;
 
 /* Picks the best kernels of at most `max_lanes` that this CPU runs, and returns their name. */
@@ -43,9 +44,11 @@ EXPORT const char *afterturn_select(int max_lanes) {
 #elif defined(__aarch64__)
     if (max_lanes >= 4) kernels = &neon_kernels; /* every 64-bit Arm has it */
 #endif
-    (void)max_lanes;
+    rounding = max_lanes >= 16 ? rounding_kernels() : NULL;
     return kernels ? kernels->name : "";
 }
+
+EXPORT int afterturn_rounds(const Matrix *w) { return rounding && can_round(w->format); }
 
 /* Whether this CPU runs the kernels that OpenBLAS calls SkylakeX. */
 EXPORT int afterturn_runs_skylake(void) {

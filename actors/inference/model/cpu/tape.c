@@ -108,13 +108,17 @@ static void add_lora(Product p, const Patch *patch) {
         }
 }
 
-static void project(const Run *run, const Op *op, const Patch *patch, const Patch *end) {
+static int project(const Run *run, const Op *op, const Patch *patch, const Patch *end) {
     const Matrix *w = op->data;
     ptrdiff_t k = op->kind == PROJECT ? w->inputs : w->outputs;
     Product p = {run->rows, op->width, k, run->values + op->x * run->rows, NULL,
                  run->values + op->to * run->rows, k, 0, op->width};
-    (op->kind == PROJECT ? matrix_forward : matrix_backward)(p, w);
+    if (!(run->rounded && rounding && can_round(w->format)))
+        (op->kind == PROJECT ? matrix_forward : matrix_backward)(p, w);
+    else if (!matrix_rounded(p, w, op->kind == PROJECT_BACK))
+        return 0;
     for (; patch < end && patch->op == op - run->ops; patch++) add_lora(p, patch);
+    return 1;
 }
 
 /* Plays the ops from `first` up to `stop`. Returns 0 if it ran out of memory. */
@@ -126,7 +130,7 @@ EXPORT int afterturn_play(const Run *run, int first, int stop) {
         const Op *op = player.op = run->ops + i;
         while (patch < end && patch->op < i) patch++;
         if (op->kind == PROJECT || op->kind == PROJECT_BACK) {
-            project(run, op, patch, end);
+            fine = project(run, op, patch, end);
         } else if (op->kind == STORE) {
             store_past(run, op);
         } else if (op->kind == ATTEND || op->kind == ATTEND_BACK) {

@@ -43,6 +43,7 @@ typedef struct {
     const int64_t *tokens;
     float *values;
     int64_t segment_count, patch_count, rows, heads;
+    int64_t rounded; /* whether products may be taken in bfloat16 */
 } Run;
 
 /* attention.c. attend() does ATTEND and ATTEND_BACK, and returns 0 if it ran out of memory. */

@@ -35,10 +35,18 @@ class Differentiation:
 
 class Tape:
     def __init__(
-        self, ops: list[Op], heads: tuple[int, int], outputs: Sequence[int], sites: Mapping[str, Matrix]
+        self,
+        ops: list[Op],
+        heads: tuple[int, int],
+        outputs: Sequence[int],
+        sites: Mapping[str, Matrix],
+        rounded: bool = False,
     ) -> None:
-        """`outputs` are the operations that give each layer's output, and then the logits."""
-        self.heads = heads
+        """`outputs` are the operations that give each layer's output, and then the logits.
+
+        If `rounded`, the operands of its products with the weights are bfloat16.
+        """
+        self.heads, self.rounded = heads, rounded
         self._ops, self._outputs, self._sites = ops, outputs, sites
         stores = [index for index, op in enumerate(ops) if op.kind == Kind.STORE]
         self._last_store = stores[-1]
@@ -52,6 +60,9 @@ class Tape:
         ):
             raise ValueError("its layers are no plain chain, each with weights and a cache of its own")
         self._program, self._with_gradients = cache(self._laid_out), lru_cache(16)(self._differentiated)
+
+    def with_rounding(self, rounded: bool) -> "Tape":
+        return Tape(self._ops, self.heads, self._outputs, self._sites, rounded)
 
     def fill(self, segments: Sequence[Segment]) -> Generator[None, None, None]:
         """Adds the tokens to each past."""
@@ -92,7 +103,7 @@ class Tape:
         return [Op(Kind.GIVEN, (), self._ops[start].width), *rest]
 
     def _laid_out(self, layer: int, last: int) -> Program:
-        return Program(self._part(layer, last), self.heads[0], self._sites)
+        return Program(self._part(layer, last), self.heads[0], self._sites, self.rounded)
 
     def _differentiated(
         self, layer: int, sites: tuple[str, ...]
@@ -103,7 +114,7 @@ class Tape:
         ops, gradients = with_gradients(forward, set(at.values()))
         captured = {name: (forward[index].reads[0], gradients[index]) for name, index in at.items()}
         kept = {len(forward) - 1, *(index for pair in captured.values() for index in pair)}
-        return Program(ops, self.heads[0], self._sites, kept), len(forward), captured
+        return Program(ops, self.heads[0], self._sites, self.rounded, kept), len(forward), captured
 
 
 def _begun(program: Program, segments: Sequence[Segment], below: Array) -> Playing:

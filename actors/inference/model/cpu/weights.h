@@ -9,15 +9,6 @@
 /* Runs `call` with `format` as a constant. */
 #define FOR_FORMAT(w, call) EACH(format, FORMATS) if ((w)->format == format) call
 
-TILE ptrdiff_t bytes(int format, ptrdiff_t count) {
-    return format == FLOAT32 ? 4 * count : format == BITS8 ? count : format == BITS4 ? count >> 1 : 2 * count;
-}
-
-/* `at` counts weights, row after row. */
-TILE const char *address(const Matrix *w, int format, ptrdiff_t at) {
-    return (const char *)(w + 1) + bytes(format, at);
-}
-
 /* One vector of the chunk that starts at `at`. */
 TILE vec fetch(const Matrix *w, int format, ptrdiff_t at, int vector) {
     const char *from = address(w, format, at) + bytes(format, vector * LANES);
@@ -25,9 +16,7 @@ TILE vec fetch(const Matrix *w, int format, ptrdiff_t at, int vector) {
     if (format == BFLOAT16) return (vec)(from_16_bits(from) << 16);
     if (format == FLOAT16) return from_float16(from);
     vec levels = as_floats(format == BITS8 ? from_8_bits(from) : from_4_bits(from));
-    const float *scales = (const float *)((const char *)w + w->scales);
-    const float *biases = (const float *)((const char *)w + w->biases);
-    return levels * scales[at >> w->group_bits] + biases[at >> w->group_bits];
+    return levels * of_group(w, w->scales, at) + of_group(w, w->biases, at);
 }
 
 TILE void widen_as(const Matrix *restrict w, int format, ptrdiff_t at, ptrdiff_t count, float *into) {

@@ -51,6 +51,10 @@ class Matrix:
         """Other weights may stand in for the module's while a graph is built."""
         return all(module[name] is value for name, value in self._own.items())
 
+    @property
+    def is_faster_rounded(self) -> bool:
+        return bool(cast(Any, blas.library()).afterturn_rounds(ctypes.c_void_p(self.address)))
+
     def times(self, x: mx.array) -> mx.array:
         return x.astype(mx.float32) @ self._stand_in
 
