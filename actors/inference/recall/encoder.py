@@ -5,14 +5,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import orjson
 from safetensors import safe_open
-from tokenizers import Tokenizer
 
 from afterturn.actors import hub
+from afterturn.actors.inference.model.cpu.blas import project
+from afterturn.actors.inference.recall.tokenizer import Tokenizer, Tokens
 from afterturn.actors.inference.recall.words import Words, unit
 from afterturn.actors.lru import Lru
 from afterturn.schemas.base import Array
@@ -65,9 +65,7 @@ class Encoder:
         # The table is four fifths of a multilingual model, and few of its rows are used: it stays mapped.
         self._table = safe_open(path, "numpy").get_slice(table)
         self._centre = self._table[: min(2048, settings["vocab_size"])].mean(axis=0, dtype=np.float32)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._tokenizer = Tokenizer(folder / "tokenizer.json", MAX_TOKENS)
         self.words = Words(self.look_up)
         self._known: Lru[tuple[str, bool], Encoding] = Lru(cache_bytes)
 
@@ -81,7 +79,7 @@ class Encoder:
         for batch in self._batches([text for text in dict.fromkeys(texts) if text not in found]):
             middle, last = self._forward([each.ids for each in batch.values()], skim)
             for (text, each), *states in zip(batch.items(), middle, last, strict=True):
-                encoding = Encoding(each.ids, each.offsets, bool(each.overflowing), *map(np.copy, states))
+                encoding = Encoding(each.ids, each.offsets, each.truncated, *map(np.copy, states))
                 found[text] = self._known.put((text, skim), encoding, 2 * encoding.last.nbytes)
         return [found[text] for text in texts]
 
@@ -102,11 +100,11 @@ class Encoder:
         self._known.clear()
         self.words.clear()
 
-    def _batches(self, texts: list[str]) -> Iterator[dict[str, Any]]:
-        batch, size = dict[str, Any](), 0
+    def _batches(self, texts: list[str]) -> Iterator[dict[str, Tokens]]:
+        batch, size = dict[str, Tokens](), 0
         for text in texts:
             batch[text] = self._tokenizer.encode(text)
-            size += len(batch[text])
+            size += len(batch[text].ids)
             if size >= _BATCH_TOKENS:
                 yield batch
                 batch, size = {}, 0
@@ -147,7 +145,7 @@ class Encoder:
         return np.concatenate(mixed, axis=1).transpose(1, 0, 2).reshape(states.shape)
 
     def _linear(self, name: str, x: Array) -> Array:
-        y: Array = x @ self._weights[f"{name}.weight"].T
+        y = project(x, self._weights[f"{name}.weight"])
         y += self._weights[f"{name}.bias"]
         return y
 

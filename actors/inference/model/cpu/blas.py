@@ -14,6 +14,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from afterturn.schemas.base import Array
+
 REFERENCE = "MLX's reference BLAS"
 SYSTEM_OPENBLAS = ("libopenblas.so.0", "libopenblas.so")
 # Few-row products are limited by memory bandwidth, which this many cores already fill.
@@ -46,6 +50,18 @@ def prepare(threads: int | None = None) -> CpuPath:
 def library() -> ctypes.CDLL | None:
     """The C library, if `prepare()` has loaded it and it has kernels for this CPU."""
     return _library
+
+
+def project(x: Array, weight: Array) -> Array:
+    """`x @ weight.T` in float32. For a few rows, numpy's own BLAS mostly copies the weight."""
+    (rows, inputs), outputs = x.shape, len(weight)
+    if _library is None or weight.shape[1] != inputs:
+        return np.asarray(x @ weight.T)
+    held = [
+        np.ascontiguousarray(each, np.float32) for each in (x, weight, np.empty((rows, outputs), np.float32))
+    ]
+    _library.afterturn_project(*(ctypes.c_void_p(each.ctypes.data) for each in held), rows, outputs, inputs)
+    return held[-1]
 
 
 def default_threads(cpu_max: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:

@@ -169,3 +169,7 @@ EXPORT void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float al
     }
     run_columns(&job, CEIL_DIV(n, threads));
 }
+
+EXPORT void afterturn_project(const float *a, const float *b, float *c, int m, int n, int k) {
+    cblas_sgemm(ROW_MAJOR, AS_IS, TRANSPOSED, m, n, k, 1, a, k, b, k, 0, c, n);
+}

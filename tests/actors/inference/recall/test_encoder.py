@@ -3,11 +3,13 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from afterturn.actors import hub
-from afterturn.actors.inference.recall import Encoder
+from afterturn.actors.inference.recall import Encoder, tokenizer
 from afterturn.schemas.errors import InvalidInput
 
 
@@ -16,10 +18,10 @@ def load(folder):
     return load_file(folder / "model.safetensors"), Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
-def reference(weights, tokenizer, text):
+def reference(weights, whole, text):
     """BERT as the paper has it: float64, a head at a time, and the exact GELU."""
-    tokenizer.no_padding()
-    ids = tokenizer.encode(text).ids
+    whole.no_padding()
+    ids = whole.encode(text).ids
 
     def dense(name, x):
         return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
@@ -68,3 +70,34 @@ def test_reads_only_the_start_of_a_long_text(encoder):
 def test_refuses_a_model_that_is_not_bert(tiny_model):
     with pytest.raises(InvalidInput, match="not a BERT"):
         Encoder(str(tiny_model()))
+
+
+def test_the_lean_tokenizer_cuts_any_text_as_the_whole_vocabulary_does(encoder):
+    path = hub.locate(encoder.name) / "tokenizer.json"
+    lean, whole = tokenizer.Tokenizer(path, 16), Tokenizer.from_file(str(path))
+    whole.no_padding()
+    whole.enable_truncation(16)
+    parts = [
+        "<s>",
+        " <mask>",
+        "<unk>",
+        " ",
+        "\n",
+        "internationalisation",
+        "東京都に住む",
+        "ﬁ①",
+        "e\u0301",
+        "▁",
+        "𓀀",
+    ]
+
+    @settings(max_examples=300)
+    @given(st.lists(st.text(max_size=6) | st.sampled_from(parts), max_size=8).map("".join), st.booleans())
+    @example("Zoë's café opened in 1987. Моя сестра живёт в Тарту, وأخي في القاهرة", True)
+    def check(text, specials):
+        expected = whole.encode(text, add_special_tokens=specials)
+        assert lean.encode(text, specials) == tokenizer.Tokens(
+            expected.ids, expected.offsets, bool(expected.overflowing)
+        )
+
+    check()
