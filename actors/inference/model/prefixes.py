@@ -16,6 +16,8 @@ from afterturn.actors.inference.model.playback import extend
 from afterturn.actors.lru import Lru
 
 _MAX_PROMPTS = 64
+# Tokens that cost as much as a further pass over the weights.
+_WORTH_WAITING = 4
 
 T = TypeVar("T")
 # The blocks that the keys and values were computed under ("" for the base model), and the tokens.
@@ -53,14 +55,27 @@ class Prefixes:
         self, prompts: Sequence[Sequence[int]], loras: Sequence[Lora] = ()
     ) -> Generator[None, None, list[tuple[Cache, int]]]:
         """As `fill`, with the prompts' new ends in shared passes."""
-        loras = on_prompt(loras)
-        found = [self._closest(_blocks(loras), tuple(tokens)) for tokens in prompts]
-        ends = [tokens[reused:] for tokens, (_, reused) in zip(prompts, found, strict=True)]
-        yield from extend(self._network, [cache for cache, _ in found], ends, loras)
-        for tokens, (cache, reused) in zip(prompts, found, strict=True):
-            if reused < len(tokens):
-                self.keep(tokens, loras, copy.deepcopy(cache))
-        return found
+        loras, found = on_prompt(loras), dict[int, tuple[Cache, int]]()
+        while len(found) < len(prompts):
+            wave = self._next_wave({at: each for at, each in enumerate(prompts) if at not in found}, loras)
+            ends = [prompts[at][reused:] for at, (_, reused) in wave.items()]
+            yield from extend(self._network, [cache for cache, _ in wave.values()], ends, loras)
+            for at, (cache, reused) in wave.items():
+                if reused < len(prompts[at]):
+                    self.keep(prompts[at], loras, copy.deepcopy(cache))
+            found |= wave
+        return [found[at] for at in range(len(prompts))]
+
+    def fill_all(
+        self, prompts: Sequence[Sequence[int]], loras: Sequence[Lora] = ()
+    ) -> Generator[None, None, list[Cache]]:
+        """As `fill_each`, where caches can be wound back. Otherwise each needs `fill`'s care."""
+        if self._winds_back:
+            return [cache for cache, _ in (yield from self.fill_each(prompts, loras))]
+        caches = []
+        for tokens in prompts:
+            caches.append((yield from self.fill(tokens, loras))[0])
+        return caches
 
     def keep(self, tokens: Sequence[int], loras: Sequence[Lora], cache: Cache) -> None:
         """Takes over a cache that holds `tokens`."""
@@ -78,6 +93,18 @@ class Prefixes:
 
     def clear(self) -> None:
         self._stored.clear()
+
+    def _next_wave(
+        self, prompts: dict[int, Sequence[int]], loras: Sequence[Lora]
+    ) -> dict[int, tuple[Cache, int]]:
+        """A prompt waits for an earlier one that will leave much of it in the cache."""
+        wave: dict[int, tuple[Cache, int]] = {}
+        for at, tokens in prompts.items():
+            cache, reused = self._closest(_blocks(loras), tuple(tokens))
+            shared = max((shared_length(prompts[other], tokens) for other in wave), default=0)
+            if not self._winds_back or shared < reused + _WORTH_WAITING:
+                wave[at] = cache, reused
+        return wave
 
     def _closest(self, block: str, wanted: tuple[int, ...]) -> tuple[Cache, int]:
         best, shared = None, 0

@@ -49,23 +49,26 @@ class Background:
 
     def _batch(self, request: Write, indices: range, loras: Sequence[Lora]) -> Work[list[Passage]]:
         base, sampling, drafts = self._base, request.sampling, dict[Decoding, _Draft]()
-        for index in indices:
-            prompt = base.template.prompt(request.prompts[index])
-            opening = base.template.answer(request.openings[index])[:-1] if request.openings else []
-            limit = len(opening) + (sampling.max_tokens or _DEFAULT_TOKENS)
-            if len(prompt) + limit > base.context:
-                raise InvalidInput(f"a text is too long for the model's context of {base.context} tokens")
-            given = prompt + opening
-            # A block that acts only on the reply must see the opening.
-            shared = len(given if list(loras) == on_prompt(loras) else prompt) - 1
-            cache, _ = yield from self.prefixes.fill(given[:shared], loras)
-            yield from extend(base.network, [cache], [given[shared:-1]], loras)
+        prompts = [base.template.prompt(request.prompts[index]) for index in indices]
+        openings = [
+            base.template.answer(request.openings[at])[:-1] if request.openings else [] for at in indices
+        ]
+        givens = [prompt + opening for prompt, opening in zip(prompts, openings, strict=True)]
+        room = sampling.max_tokens or _DEFAULT_TOKENS
+        if max(map(len, givens)) + room > base.context:
+            raise InvalidInput(f"a text is too long for the model's context of {base.context} tokens")
+        # A block that acts only on the reply must see the opening.
+        shared = [each[:-1] for each in (givens if list(loras) == on_prompt(loras) else prompts)]
+        caches = yield from self.prefixes.fill_all(shared, loras)
+        ends = [given[len(start) : -1] for given, start in zip(givens, shared, strict=True)]
+        yield from extend(base.network, caches, ends, loras)
+        for index, given, opening, cache in zip(indices, givens, openings, caches, strict=True):
             row = Decoding(given[-1], cache, loras)
             seed = None if sampling.seed is None else sampling.seed + index
             drafts[row] = _Draft(
                 Sampler(sampling.model_copy(update={"seed": seed})),
                 opening,
-                limit,
+                len(opening) + room,
                 Fading(base, loras, asked(request.prompts[index])),
             )
         decoder = Decoder(base.network)

@@ -28,6 +28,8 @@ from afterturn.schemas.lessons import Example, Teacher
 from afterturn.schemas.lora import LoraSpec
 
 _KEPT_LOGITS = 4
+# Rows that are prepared together, each of which holds its prompt's keys and values meanwhile.
+_NEW_AT_ONCE = 8
 
 Pausing = Generator[None, None, list[Batch]]
 
@@ -75,15 +77,10 @@ class Batches:
     ) -> Generator[None, None, list[list[Batch]]]:
         """The batches of each pass. Yields between the passes of the frozen part."""
         if spec.reach == "reply" and all(each.replayed for each in examples) and self._can_replay(spec):
-            kept = []
-            for example in examples:
-                kept.append((yield from self._kept_row(example, spec, frozen)))
-            return stacked_passes(kept)
+            return stacked_passes((yield from self._kept_rows(examples, spec, frozen)))
         ready = yield from (self._whole if spec.reach == "all" else self._reply_only)(examples, spec, frozen)
-        for batch in ready:
-            if shortlist and not batch.likely:
-                note_likely(self._network, batch)
-                yield
+        if shortlist:
+            yield from note_likely(self._network, [batch for batch in ready if not batch.likely])
         if spec.reach == "all":
             groups = in_passes([each.rows[0] for each in ready])
             return [[stacked([ready[index] for index in group])] for group in groups]
@@ -102,26 +99,41 @@ class Batches:
     def _can_replay(self, spec: LoraSpec) -> bool:
         return self.separable and self.cached_layers(spec) > 0 and can_keep(self._network.new_cache())
 
-    def _kept_row(
-        self, example: Example, spec: LoraSpec, frozen: Sequence[Lora]
-    ) -> Generator[None, None, KeptRow]:
-        if (key := ("alone", *self._key([example], spec, frozen))) in self._ready:
-            kept: KeptRow = self._ready[key]
-            return kept
-        [row] = yield from self._token_rows([example], spec, frozen)
-        start = row.answer_positions.start
+    def _kept_rows(
+        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]
+    ) -> Generator[None, None, list[KeptRow]]:
+        keys = [("alone", *self._key([example], spec, frozen)) for example in examples]
+        found = {key: self._ready[key] for key in keys if key in self._ready}
+        new = [pair for pair in dict(zip(keys, examples, strict=True)).items() if pair[0] not in found]
+        for start in range(0, len(new), _NEW_AT_ONCE):
+            group = dict(new[start : start + _NEW_AT_ONCE])
+            prepared = yield from self._each_after_its_prompt(list(group.values()), spec, frozen)
+            for (key, example), (prompt, batch) in zip(group.items(), prepared, strict=True):
+                if (job := (*key[:-1], job_of(example.prompt))) not in self._stems:
+                    stem = Stem.of(prompt, batch)
+                    self._stems.put(job, stem, stem.nbytes)
+                kept = found[key] = KeptRow.of(prompt, batch, self._stems[job])
+                self._ready.put(key, kept, kept.nbytes)
+        return [found[key] for key in keys]
+
+    def _each_after_its_prompt(
+        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]
+    ) -> Generator[None, None, list[tuple[tuple[int, ...], Batch]]]:
+        """A batch of one row for each, from passes that they share."""
+        rows, skip = (yield from self._token_rows(examples, spec, frozen)), self.cached_layers(spec)
+        prompts, caches = [row.tokens[: row.answer_positions.start] for row in rows], {}
         # A reply that has just been given has left its prompt in the replies' cache.
-        served = self._base.prefixes.holds(prompt := row.tokens[:start], frozen)
-        cache, _ = yield from (self._base.prefixes if served else self._prefixes).fill(prompt, frozen)
-        batch = Batch([replace(row, tokens=row.tokens[start:])], cache, frozen)
-        yield from self._run_frozen_part(batch, self.cached_layers(spec))
-        note_likely(self._network, batch)
-        if (job := (*key[:-1], job_of(example.prompt))) not in self._stems:
-            stem = Stem.of(prompt, batch)
-            self._stems.put(job, stem, stem.nbytes)
-        kept = KeptRow.of(prompt, batch, self._stems[job])
-        self._ready.put(key, kept, kept.nbytes)
-        return kept
+        served = [each for each in prompts if self._base.prefixes.holds(each, frozen)]
+        others = [each for each in prompts if each not in served]
+        for prefixes, own in ((self._base.prefixes, served), (self._prefixes, others)):
+            caches |= dict(zip(own, (yield from prefixes.fill_all(own, frozen)), strict=True))
+        batches = [
+            Batch([replace(row, tokens=row.tokens[len(prompt) :])], caches[prompt], frozen)
+            for row, prompt in zip(rows, prompts, strict=True)
+        ]
+        yield from self._run_frozen_part(batches, skip)
+        yield from note_likely(self._network, batches)
+        return list(zip(prompts, batches, strict=True))
 
     def _whole(self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
         """A batch for each example, as the next step may group them otherwise."""
@@ -131,7 +143,7 @@ class Batches:
         missing, rows = list(new), (yield from self._token_rows(list(new.values()), spec, frozen))
         for group in in_passes(rows):
             batch = Batch([rows[index] for index in group], frozen=frozen)
-            yield from self._run_frozen_part(batch, self.cached_layers(spec))
+            yield from self._run_frozen_part([batch], self.cached_layers(spec))
             for place, index in enumerate(group):
                 single = found[missing[index]] = _single(batch, place)
                 self._ready.put(missing[index], [single], single.nbytes + 8 * single.size)
@@ -158,7 +170,7 @@ class Batches:
         size = max(1, pass_tokens() // len(rows[0].tokens)) if alike else 1
         for start in range(0, len(rows), size):
             batches.append(Batch(rows[start : start + size], merge(caches[start : start + size]), frozen))
-            yield from self._run_frozen_part(batches[-1], skip)
+            yield from self._run_frozen_part(batches[-1:], skip)
         return batches
 
     def _token_rows(
@@ -192,17 +204,19 @@ class Batches:
             )
         return row
 
-    def _run_frozen_part(self, batch: Batch, skip: int) -> Generator[None, None, None]:
+    def _run_frozen_part(self, batches: Sequence[Batch], skip: int) -> Generator[None, None, None]:
+        if skip:
+            outputs = yield from played.outputs(self._network, batches, skip, self.weights)
+            for batch, output in zip(batches, outputs, strict=True):
+                batch.skip, batch.skipped = skip, output
+                self.fresh_tokens += sum(len(row.tokens) for row in batch.rows)
+        for batch in batches:
+            yield from self._run_teachers(batch, skip)
+
+    def _run_teachers(self, batch: Batch, skip: int) -> Generator[None, None, None]:
         rows = dict(enumerate(batch.rows))
         teachers = {index: row.teacher for index, row in rows.items() if row.teacher}
         own = [index for index, each in teachers.items() if not each.model and each.prompt is None]
-        if skip:
-            run = Pass(stop=skip, weights=self.weights)
-            yield from played.hidden(self._network, batch, run)
-            batch.skip, batch.skipped = skip, run.outputs[skip - 1]
-            del run
-            mx.eval(batch.skipped)
-            self.fresh_tokens += sum(len(row.tokens) for row in batch.rows)
         if batch.cache:
             batch.cache = _without_frozen_layers(batch.cache, skip)
             mx.eval([layer.state for layer in batch.cache])

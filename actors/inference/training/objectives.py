@@ -38,6 +38,8 @@ class Tally:
     # None only scores. Gradients are of the loss times `scale`, which keeps float16 from underflow.
     gradients: dict[str, Array] | None = None
     scale: float = 1.0
+    # A plain answer's token with a loss under this gets no gradient, which spares a CPU its way back.
+    settled: float = 0.0
     loss: float = 0.0
     # KL(teacher ‖ student) at temperature 1, when only scoring.
     divergences: dict[int, list[float]] = field(default_factory=dict)
@@ -178,7 +180,9 @@ class Answers:
                 own += loss.distillation(teacher_logits, logits, 1.0).losses.tolist()
             return loss.cross_entropy(logits, targets)
         if teacher is None or teacher_logits is None:
-            return loss.cross_entropy(logits, targets, self.smoothing)
+            found = loss.cross_entropy(logits, targets, self.smoothing)
+            found.gradient[found.losses < self.tally.settled] = 0
+            return found
         soft = loss.distillation(teacher_logits, logits, teacher.temperature)
         for at in (each - span.tokens.start for each in row.stressed):
             if 0 <= at < len(span):

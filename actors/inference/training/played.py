@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.model.cpu.tape import Tape
+from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Lora, Network, Pass
 from afterturn.actors.inference.model.playback import tape_for
 from afterturn.actors.inference.training.batch import Batch
@@ -32,6 +34,36 @@ def hidden(network: Network, batch: Batch, run: Pass) -> Generator[None, None, m
     [run.outputs[stop - 1]] = rows.padded(states)
     found: mx.array = run.outputs[stop - 1]
     return found
+
+
+def outputs(
+    network: Network, batches: Sequence[Batch], layers: int, weights: Tensors
+) -> Generator[None, None, list[Any]]:
+    """Each batch's output of the lowest `layers` layers, as the layer gives it. Small ones share a pass."""
+    first = batches[0]
+    tape = None if weights or first.skip == layers else tape_for(network, first.frozen)
+    found = []
+    if tape is None:
+        for batch in batches:
+            batch.hidden(network, run := Pass(stop=layers, weights=weights))
+            found.append(run.outputs[layers - 1])
+            del run  # it holds the output of every layer
+            mx.eval(found[-1])
+            yield
+        return found
+    for group in _small_groups(batches):
+        rows = Packing(network, tape, group, [])
+        found += rows.padded((yield from tape.states(rows.segments, range(first.skip, layers), rows.below)))
+    return found
+
+
+def _small_groups(batches: Sequence[Batch]) -> list[list[Batch]]:
+    groups: list[list[Batch]] = []
+    for batch in batches:
+        if not groups or sum(each.size for each in (*groups[-1], batch)) > _SHARED_TOKENS:
+            groups.append([])
+        groups[-1].append(batch)
+    return groups
 
 
 @dataclass(eq=False)

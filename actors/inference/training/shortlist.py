@@ -3,7 +3,7 @@
 The model's own head still runs: some rows of its weights stand in for all of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 import mlx.core as mx
@@ -12,7 +12,6 @@ import numpy as np
 from afterturn.actors.footprint import HEAD_ROWS
 from afterturn.actors.inference.model.methods import Tensors
 from afterturn.actors.inference.model.network import Network, Pass
-from afterturn.actors.inference.model.prefixes import finish
 from afterturn.actors.inference.training import played
 from afterturn.actors.inference.training.batch import Batch
 from afterturn.schemas.base import Array
@@ -27,21 +26,31 @@ class Shortlist:
     weights: Tensors
 
 
-def note_likely(network: Network, batch: Batch) -> None:
+def note_likely(network: Network, batches: Sequence[Batch]) -> Generator[None, None, None]:
     """Finds each row's targets, and the tokens that come nearest to the lead anywhere in its answer."""
-    hidden = finish(played.hidden(network, batch, Pass()))
-    parts = [(index, hidden[index, row.answer_positions]) for index, row in enumerate(batch.rows)]
-    for index, row in enumerate(batch.rows):
-        if row.teacher and row.teacher.prompt is not None:
-            parts.append((index, mx.array(batch.teacher_states[index], hidden.dtype)))
-    owners = np.repeat([index for index, _ in parts], [len(part) for _, part in parts])
-    states, gaps = mx.concatenate([part for _, part in parts]), dict[int, Array]()
+    rows, parts = list[tuple[Batch, int]](), list[mx.array]()
+    for batch in batches:
+        hidden = yield from played.hidden(network, batch, Pass())
+        for index, row in enumerate(batch.rows):
+            own = [hidden[index, row.answer_positions]]
+            if row.teacher and row.teacher.prompt is not None:
+                own.append(mx.array(batch.teacher_states[index], hidden.dtype))
+            rows.append((batch, index))
+            parts.append(mx.concatenate(own))
+        mx.eval(parts)
+        yield
+    if not rows:
+        return
+    owners = np.repeat(np.arange(len(rows)), [len(part) for part in parts])
+    states, gaps = mx.concatenate(parts), dict[int, Array]()
     for start in range(0, len(states), HEAD_ROWS):
-        logits = np.asarray(network.head(states[start : start + HEAD_ROWS], batch.frozen).astype(mx.float32))
-        for index, each in zip(owners[start:].tolist(), logits, strict=False):
-            gaps[index] = np.minimum(each.max() - each, gaps.get(index, np.inf))
-    for index, gap in gaps.items():
-        count = min(_TOKENS_A_ROW, len(gap))
+        logits = network.head(states[start : start + HEAD_ROWS], batches[0].frozen).astype(mx.float32)
+        for owner, each in zip(owners[start:].tolist(), np.asarray(logits), strict=False):
+            gaps[owner] = np.minimum(each.max() - each, gaps.get(owner, np.inf))
+        del logits
+        yield
+    for owner, gap in gaps.items():
+        (batch, index), count = rows[owner], min(_TOKENS_A_ROW, len(gap))
         batch.likely[index] = np.union1d(np.argpartition(gap, count - 1)[:count], batch.rows[index].targets)
 
 

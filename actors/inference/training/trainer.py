@@ -21,6 +21,8 @@ from afterturn.schemas.messages.training import Score, Step
 
 # Float16's loss scale starts at the first, and is halved at each overflow, down to the second.
 _SCALES = (128.0, 2.0**-8)
+# Of the loss that is good enough.
+_SETTLED = 1 / 16
 
 Passes = list[list[Batch]]
 
@@ -104,7 +106,7 @@ class Trainer:
         extras = np.zeros(spec.size - spec.pairs_size, np.float32)
         captured = Captured({tensor.name: view for tensor, view in spec.tensors(extras)})
         count, weights = _token_weights(step.examples, passes)
-        tally = Tally(weights, captured.extras, scale)
+        tally = Tally(weights, captured.extras, scale, _SETTLED * (step.good_enough or 0))
         every = [batch for batches in passes for batch in batches]
         shortlist = shortlist_of(self.network, every) if step.shortlist else None
         objective = self._objective(step.examples, lora, tally, shortlist)

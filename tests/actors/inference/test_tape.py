@@ -103,6 +103,7 @@ def test_played_gradients_equal_mlxs(lanes, name, bits):
     cache = finish(Prefixes(network, 2**20).fill(text[:9], frozen))[0]
     cases = [(text[9:], cache), (text[:2], network.new_cache())]
     above = random.standard_normal((63, 64), np.float32)
+    above[5:9] = above[50:61] = 0  # their products are skipped: the first in the top layer only
 
     def loss(probes):
         captures = [Capture(each) for each in probes]
@@ -158,6 +159,16 @@ def test_a_reply_leaves_the_cache_that_it_started_from_alone(lanes):
     assert reused == 40
     found = network.logits(mx.array([[7]]), copy.deepcopy(cache), Pass())[0, 0]
     np.testing.assert_allclose(found, under_mlx(network, [*text, 7])[-1], atol=2e-4)
+
+
+def test_prompts_of_one_batch_compute_their_common_start_once(lanes):
+    network, start = built("llama"), list(range(30))
+    prompts = [[*start, 40, 41], [50, 51, 52], [*start, 60], [*start, 40, 41]]
+    filled = finish(Prefixes(network, 2**20).fill_each(prompts))
+    assert [reused for _, reused in filled] == [0, 0, 30, 32]
+    for prompt, (cache, _) in zip(prompts, filled, strict=True):
+        found = network.logits(mx.array([[7]]), cache, Pass())[0, 0]
+        np.testing.assert_allclose(found, under_mlx(network, [*prompt, 7])[-1], atol=2e-4)
 
 
 def test_a_model_whose_work_depends_on_its_tokens_is_not_played_wrongly(lanes):

@@ -108,15 +108,43 @@ static void add_lora(Product p, const Patch *patch) {
         }
 }
 
+static int multiply_by(const Run *run, Product p, const Matrix *w, int backward) {
+    if (run->rounded && rounding && can_round(w->format)) return matrix_rounded(p, w, backward);
+    (backward ? matrix_backward : matrix_forward)(p, w);
+    return 1;
+}
+
+static int is_zero(const float *row, ptrdiff_t n) {
+    while (n && row[n - 1] == 0) n--;
+    return !n;
+}
+
+/* Tokens that no loss depends on have no gradient, and are left out of the product. */
+static int multiply_back(const Run *run, Product p, const Matrix *w) {
+    Product some = p;
+    for (ptrdiff_t i = 0; i < p.m; i++) some.m -= is_zero(p.a + i * p.k, p.k);
+    if (some.m == p.m) return multiply_by(run, p, w, 1);
+    float *rows = scratch(some.m * p.k);
+    if (!rows) return 0;
+    for (ptrdiff_t i = 0, at = 0; i < p.m; i++)
+        if (!is_zero(p.a + i * p.k, p.k)) memcpy(rows + at++ * p.k, p.a + i * p.k, p.k * sizeof(float));
+    some.a = rows;
+    int fine = multiply_by(run, some, w, 1);
+    for (ptrdiff_t i = p.m, at = some.m; i--;)
+        if (is_zero(p.a + i * p.k, p.k))
+            memset(p.c + i * p.n, 0, p.n * sizeof(float));
+        else
+            memmove(p.c + i * p.n, p.c + --at * p.n, p.n * sizeof(float));
+    free(rows);
+    return fine;
+}
+
 static int project(const Run *run, const Op *op, const Patch *patch, const Patch *end) {
     const Matrix *w = op->data;
     ptrdiff_t k = op->kind == PROJECT ? w->inputs : w->outputs;
     Product p = {run->rows, op->width, k, run->values + op->x * run->rows, NULL,
                  run->values + op->to * run->rows, k, 0, op->width};
-    if (!(run->rounded && rounding && can_round(w->format)))
-        (op->kind == PROJECT ? matrix_forward : matrix_backward)(p, w);
-    else if (!matrix_rounded(p, w, op->kind == PROJECT_BACK))
-        return 0;
+    if (!(op->kind == PROJECT ? multiply_by(run, p, w, 0) : multiply_back(run, p, w))) return 0;
     for (; patch < end && patch->op == op - run->ops; patch++) add_lora(p, patch);
     return 1;
 }
