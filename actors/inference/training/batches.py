@@ -121,7 +121,8 @@ class Batches:
     ) -> Generator[None, None, list[tuple[tuple[int, ...], Batch]]]:
         """A batch of one row for each, from passes that they share."""
         rows, skip = (yield from self._token_rows(examples, spec, frozen)), self.cached_layers(spec)
-        prompts, caches = [row.tokens[: row.answer_positions.start] for row in rows], {}
+        prompts = [row.tokens[: row.answer_positions.start] for row in rows]
+        caches: dict[tuple[int, ...], Cache] = {}
         # A reply that has just been given has left its prompt in the replies' cache.
         served = [each for each in prompts if self._base.prefixes.holds(each, frozen)]
         others = [each for each in prompts if each not in served]
