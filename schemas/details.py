@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
+import sentencex
+
 # What a primer writes where a reply needs a detail that it was not given.
 BLANK = "[?]"
 
 _STEM = 5
 _WORD = re.compile(r"\w+(?:[-.:/@]\w+)*")
-_SENTENCE_START = re.compile(r"(?:^|[.!?:\n\"])\W*$")
-# A full stop after a short word with a capital is taken for a title's or an initial's.
-_TITLE = re.compile(r"\b[A-Z][a-z]{0,2}\. $")
+_OPENING = re.compile(r"(?:^|[:\n\"])\W*$")
 
 
 def words(text: str) -> list[str]:
@@ -19,19 +19,22 @@ def words(text: str) -> list[str]:
 
 def names_and_figures(text: str) -> list[str]:
     """Runs of words that have a digit or an inner sign, or a capital that does not just open a sentence."""
+    return list(dict.fromkeys(run for sentence in sentencex.segment("en", text) for run in _runs(sentence)))
+
+
+def _runs(sentence: str) -> list[str]:
     spans: list[list[int]] = []
-    for found in _WORD.finditer(text):
-        word, before = found[0], text[: found.start()]
+    for found in _WORD.finditer(sentence):
+        word, before = found[0], sentence[: found.start()]
         coded = any(each.isdigit() or each in "_.:/@" for each in word)
-        titled = _TITLE.search(before[-8:])
-        capital = len(word) > 1 and word[0].isupper() and (titled or not _SENTENCE_START.search(before[-20:]))
-        if not (coded or capital):
+        if not (coded or (len(word) > 1 and word[0].isupper() and not _OPENING.search(before[-20:]))):
             continue
-        if spans and before[spans[-1][1] :] == (". " if titled else " "):
+        # Inside a sentence, a full stop is a title's or an initial's.
+        if spans and before[spans[-1][1] :] in (" ", ". "):
             spans[-1][1] = found.end()
         else:
             spans.append([*found.span()])
-    return list(dict.fromkeys(text[start:end] for start, end in spans))
+    return [sentence[start:end] for start, end in spans]
 
 
 def find(detail: str, text: str) -> list[int]:

@@ -60,7 +60,7 @@ class Core(Services):
         parts = (events, coach, curator, turns, trainers, Runs(link, metrics))
         replies, progress = RecentReplies(config.limits.rateable_replies), Progress(ledger, metrics)
         curator.on_erase.append(replies.erase)
-        studies = Studies(Services(briefing, spec, link, metrics, ledger))
+        studies = Studies(Services(briefing, spec, link, metrics, ledger), model)
         coach.chores.append(studies)
         return cls(briefing, spec, link, metrics, ledger, *parts, replies, progress, studies, addresses)
 

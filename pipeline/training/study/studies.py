@@ -16,7 +16,7 @@ from afterturn.pipeline.training.writing import write
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Lesson
 from afterturn.schemas.lora import LoraSpec, top_sites
-from afterturn.schemas.messages.serving import Describe, Description, Passage, Write
+from afterturn.schemas.messages.serving import Description, Passage, Write
 from afterturn.schemas.messages.storage import Changed, GiveUpStudy, ListLessons
 from afterturn.schemas.messages.training import FrozenAdapter
 from afterturn.schemas.recall import note_of
@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Studies:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, model: Description) -> None:
+        self._model = model
         self._services = services
         self._config = services.briefing.config.study
         self._link = services.link
@@ -76,24 +77,21 @@ class Studies:
         name, fact = lesson.adapter, note_of(lesson)
         origin, idle = self._ledger.info(name).origin, name not in self._asked
         under = FrozenAdapter(adapter=name, origin=origin.block if origin else None)
-        model = await self._link.ask([await self._link.replica()], Describe(), Description)
         if lesson.kind == "preference":
-            await self._study_preference(lesson, model, under, idle)
+            await self._study_preference(lesson, under, idle)
             return
         base = partial(self._write, under, idle)
         if (key := (name, lesson.id, lesson.created)) not in self._material:
-            self._material = {key: await material_for(fact, base, model.has_primer and not origin)}
+            self._material = {key: await material_for(fact, base, self._model.has_primer and not origin)}
         material = self._material[key]
-        spec = self._spec(model, material)
+        spec = self._spec(material)
         async with Attempt(self._link, self._services.metrics, under, spec, seed=lesson.id) as attempt:
             examples = await FactStudy(fact, material, base, self._config, idle).run(attempt)
             await attempt.commit_study(lesson.id, examples)
 
-    async def _study_preference(
-        self, lesson: Lesson, model: Description, under: FrozenAdapter, idle: bool
-    ) -> None:
+    async def _study_preference(self, lesson: Lesson, under: FrozenAdapter, idle: bool) -> None:
         config = self._services.briefing.config.habits
-        spec = habit_spec(model, config)
+        spec = habit_spec(self._model, config)
         async with Attempt(self._link, self._services.metrics, under, spec, seed=lesson.id) as attempt:
             examples = await PreferenceStudy(attempt, note_of(lesson), config, idle).run()
             await attempt.commit_study(lesson.id, examples)
@@ -103,11 +101,11 @@ class Studies:
         own = {"adapter": under.adapter, "blocks": blocks, "idle": idle}
         return await write(self._link, request.model_copy(update=own))
 
-    def _spec(self, model: Description, material: Material) -> LoraSpec:
+    def _spec(self, material: Material) -> LoraSpec:
         """The configured projections, in more layers."""
-        targets = {site.name.rpartition(".")[2] for site in model.spec.sites}
+        targets = {site.name.rpartition(".")[2] for site in self._model.spec.sites}
         return LoraSpec(
-            sites=top_sites(model.sites, self._config.layers, targets),
+            sites=top_sites(self._model.sites, self._config.layers, targets),
             rank=self._config.rank,
             scale=2.0,
             reach="reply",
