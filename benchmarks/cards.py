@@ -1,4 +1,4 @@
-"""Reads the model-written people in data/cards/, on which recall and the primer are fitted.
+"""Reads the model-written people in data/cards/, on which recall is fitted.
 
 People are parted by blank lines. "=" opens a card: its letter, and three wordings of one fact, with the
 values «marked». Under it, "?" asks for the fact, it answers "y" with yes and "n" with no, and "t" is a task

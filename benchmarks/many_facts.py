@@ -65,12 +65,15 @@ def taught(args: Namespace, report: Report) -> None:
 
 def routed(args: Namespace, report: Report) -> None:
     from afterturn.actors.inference.model.prefixes import finish
-    from afterturn.actors.inference.recall import Encoder, Gate
+    from afterturn.actors.inference.recall import Encoder, Gate, Reranker
     from afterturn.schemas.config import Config
     from afterturn.schemas.lessons import Cue, Turn
 
     (facts, asked), encoder = records(args), Encoder(Config().encoder)
-    gate, number_of = Gate(encoder), {each["prompt"]: number for number, each in enumerate(facts, 1)}
+    gate, number_of = (
+        Gate(encoder, Reranker(Config().reranker)),
+        {each["prompt"]: number for number, each in enumerate(facts, 1)},
+    )
     for each, vector in zip(facts, encoder.encode(list(number_of)), strict=True):
         gate.add(
             Cue(lesson=number_of[each["prompt"]], questions=[each["prompt"]], answer=each["target_new"]),

@@ -16,11 +16,14 @@ from statistics import median
 
 import numpy as np
 import orjson
+from cards import persons
 from common import Report
-from recall_cases import Case, Suite, ikat, lines_of, people, task_writers, tool_orders, zsre
+from recall_cards import suite_of
+from recall_cases import Case, Suite, ikat, lines_of, people, probes, task_writers, tool_orders, zsre
 
+from afterturn.actors.inference.model import cpu
 from afterturn.actors.inference.model.prefixes import finish
-from afterturn.actors.inference.recall import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate, Reranker
 from afterturn.actors.inference.recall.parts import pieces
 from afterturn.actors.inference.recall.words import unit
 from afterturn.schemas.config import Config
@@ -29,6 +32,8 @@ from afterturn.schemas.recall import Recall
 
 Outcomes = Iterator[tuple[str, bool]]
 TASK_GROUPS = ("task", "two facts", "tool order")
+TUNING = ("using_dev", "using_dev2", "using_dev3", "using_dev4")
+APART = ("documents", "languages")
 ADVICE = ("Can you help me plan a trip for the summer?", "Of course. Here are some options.")
 
 
@@ -43,7 +48,7 @@ def outcomes(case: Case, recall: Recall) -> Outcomes:
             yield f"{group}: not refused", not recall.untold
         return
     yield f"{group}: a needed lesson recalled", bool(found & case.needs)
-    if case.group in TASK_GROUPS:
+    if case.group.endswith(TASK_GROUPS):
         likely = {each.id for each in recall.lessons if each.score > 0.5}
         yield f"{group}: every needed lesson recalled", case.needs <= found
         yield f"{group}: every needed lesson above 0.5", case.needs <= likely
@@ -55,16 +60,16 @@ def outcomes(case: Case, recall: Recall) -> Outcomes:
         yield "known facts: not refused", not recall.untold
     if case.verdict == "answers":
         yield f"{group}: its exact block", recall.direct and recall.best in case.needs
-    elif case.verdict:
+    elif case.verdict in ("confirms", "denies"):
         yield f"{group}: the right one", recall.verdict == {"confirms": "yes", "denies": "no"}[case.verdict]
-    else:
-        yield f"{group}: no exact block", not recall.direct
+    elif not case.verdict:
+        yield f"{group}: no exact block", not (recall.direct or recall.several)
 
 
-def run(suites: Iterable[Suite], encoder: Encoder, report: Report) -> None:
+def run(suites: Iterable[Suite], encoder: Encoder, reranker: Reranker | None, report: Report) -> None:
     misses, totals = defaultdict(list), defaultdict(int)
     for suite in suites:
-        gate = suite.gate(encoder)
+        gate = suite.gate(encoder, reranker)
         for start in range(0, len(suite.cases), 100):
             cases = suite.cases[start : start + 100]
             encoder.read([piece for case in cases for piece, _ in pieces(case.text)])
@@ -101,6 +106,19 @@ def everyday(args: argparse.Namespace) -> Iterable[Suite]:
 
 def tasks(args: argparse.Namespace) -> Iterable[Suite]:
     return [tool_orders("dev")] if args.tuning else [tool_orders("test"), *task_writers(reporting=True)]
+
+
+def cards(args: argparse.Namespace) -> Iterator[Suite]:
+    """Half of the people who were not fitted on are for tuning."""
+    for person in list(persons(reporting=True))[args.tuning :: 2]:
+        suite, name = suite_of(person, random.Random(0)), person.topic if person.topic in APART else "cards"
+        yield replace(suite, cases=[replace(case, group=f"{name}: {case.group}") for case in suite.cases])
+
+
+def using(args: argparse.Namespace) -> Iterator[Suite]:
+    for name in TUNING if args.tuning else ["heldout_using"]:
+        suite = probes(name)
+        yield replace(suite, cases=[replace(case, group=f"{name}: {case.group}") for case in suite.cases])
 
 
 def requests(args: argparse.Namespace) -> Iterable[Suite]:
@@ -141,13 +159,13 @@ def near_misses(args: argparse.Namespace) -> Iterable[Suite]:
     return [suite]
 
 
-def speed(encoder: Encoder, report: Report) -> None:
+def speed(encoder: Encoder, reranker: Reranker | None, report: Report) -> None:
     """Each message is new to the encoder. The lessons' vectors are random, which costs the same."""
     chance, noise = random.Random(0), np.random.default_rng(0)
     encoder.clear()
     words = [word for suite in people("people.txt") for cue in suite.cues for word in cue.answer.split()]
     for count in (100, 10_000):
-        gate = Gate(encoder)
+        gate = Gate(encoder, reranker)
         for lesson in range(count):
             *questions, statement = (" ".join(chance.choices(words, k=8)) for _ in range(3))
             cue = Cue(lesson=lesson, questions=questions, answer=statement, statement=statement)
@@ -164,10 +182,12 @@ def speed(encoder: Encoder, report: Report) -> None:
         report.add(f"{count} lessons: a message, median ms", median(times[1:]), "<= 60")
 
 
-PARTS = {each.__name__: each for each in (everyday, tasks, requests, unrelated, edits, near_misses)}
+PARTS = {
+    each.__name__: each for each in (everyday, tasks, cards, using, requests, unrelated, edits, near_misses)
+}
 
 
-def main(encoder: Encoder | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -175,14 +195,22 @@ def main(encoder: Encoder | None = None) -> None:
     parser.add_argument("--only", nargs="+", choices=[*PARTS, "speed"], default=[*PARTS, "speed"])
     parser.add_argument("--facts", type=int, default=2000, help="of WikiBigEdit")
     parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--reranker", default=Config().reranker, help="empty for none")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--misses", action="store_true", help="list them")
     parser.set_defaults(model=Config().encoder)
     args = parser.parse_args()
-    report, encoder = Report(args), encoder or Encoder(args.model, cache_bytes=2**30)
-    run((suite for name in args.only if name in PARTS for suite in PARTS[name](args)), encoder, report)
+    cpu.prepare(1)
+    report, encoder = Report(args), Encoder(args.model, cache_bytes=2**30)
+    reranker = Reranker(args.reranker) if args.reranker else None
+    run(
+        (suite for name in args.only if name in PARTS for suite in PARTS[name](args)),
+        encoder,
+        reranker,
+        report,
+    )
     if "speed" in args.only:
-        speed(encoder, report)
+        speed(encoder, reranker, report)
     report.finish()
 
 

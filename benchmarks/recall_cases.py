@@ -8,14 +8,17 @@ from pathlib import Path
 
 import orjson
 
-from afterturn.actors.inference.recall import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate, Reranker
+from afterturn.actors.inference.recall.scorer import Odds
 from afterturn.actors.inference.recall.text import has_question_mark
 from afterturn.schemas.lessons import Cue, Turn
 
 WRITTEN = Path(__file__).parent / "data/recall"
 TASKS = Path(__file__).parent / "data/tasks"
 ANY_REQUEST = "world check work advice remark"
-_FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|mine|we|our|us|mein\w*)\b", re.IGNORECASE)
+# The score that a lesson should get if it helps, but is not needed.
+HELPS = 0.3
+FIRST_PERSON = re.compile(r"\b(?:i|im|my|me|mine|we|our|us|mein\w*)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Case:
     # The part of the text that the labels are about, if it has been padded with other text.
     focus: str | None = None
     speaker: str | None = None
+    # Lessons that it does not need, and was written to be mistaken for.
+    lures: frozenset[int] = frozenset()
 
     @property
     def messages(self) -> list[Turn]:
@@ -58,8 +63,8 @@ class Suite:
         )
         return frozenset([len(self.cues)])
 
-    def gate(self, encoder: Encoder) -> Gate:
-        gate = Gate(encoder)
+    def gate(self, encoder: Encoder, reranker: Reranker | None = None) -> Gate:
+        gate = Gate(encoder, reranker)
         encoder.read([key for cue in self.cues for key in cue.keys])
         for cue in self.cues:
             gate.add(cue, encoder.encode(cue.keys))
@@ -69,6 +74,25 @@ class Suite:
         """The lessons that hold one of the text's names."""
         names = set(re.findall(r"(?<=\s)[A-Z]\w\w+", text))
         return frozenset(cue.lesson for cue in self.cues if names & set(re.findall(r"\w+", cue.keys[0])))
+
+
+def labels(case: Case, lesson: int, text: str) -> Odds:
+    """For a lesson and a part of the case's text. NaN where nothing is known."""
+    unknown = float("nan")
+    focus = case.focus or case.text
+    if focus not in text and text not in focus and not text.endswith(focus[-60:]):
+        return Odds(0, 0, 0, 0, 0)
+    private = lesson in case.private if isinstance(case.private, frozenset) else case.private
+    if len(text) < len(focus) - 2:  # one sentence of several, which may not be the one that asks
+        private = False if case.private is False else None
+        if lesson in case.needs | case.helps:
+            return Odds(*[unknown] * 5)
+    verdicts = [lesson in case.needs and case.verdict == name for name in ("answers", "confirms", "denies")]
+    if lesson in case.maybe or (lesson in case.needs and case.verdict == "?"):
+        verdicts = [unknown if case.verdict or case.private else False] * 3
+    needed = unknown if lesson in case.maybe else lesson in case.needs
+    needed = HELPS if lesson in case.helps else needed
+    return Odds(needed, *verdicts, unknown if private is None else private)
 
 
 def alternatives(text: str) -> list[str]:
@@ -90,7 +114,7 @@ def people(name: str) -> Iterator[Suite]:
 
 
 def _labelled(suite: Suite, tag: str, text: str, cue: Cue) -> Case:
-    own, needs = bool(_FIRST_PERSON.search(text)), frozenset([cue.lesson])
+    own, needs = bool(FIRST_PERSON.search(text)), frozenset([cue.lesson])
     asking, private = "own" if own else "own world", own or None
     match tag:
         case "?":
@@ -113,6 +137,27 @@ def _labelled(suite: Suite, tag: str, text: str, cue: Cue) -> Case:
     return Case("nothing", text, ANY_REQUEST)
 
 
+def probes(name: str) -> Suite:
+    """One of using.py's files."""
+    written, suite = orjson.loads((WRITTEN.parent / f"{name}.json").read_bytes()), Suite()
+    ids = {each["id"]: min(suite.teach(each["statement"])) for each in written["facts"]}
+    for kind in ("direct", "yes_no", "tasks", "two_facts", "json", "untold", "near_miss"):
+        for probe in written.get(kind, []):
+            case = Case(kind, probe["ask"], "own", frozenset(map(ids.__getitem__, probe.get("facts", []))))
+            suite.cases.append(
+                {
+                    "direct": replace(case, verdict="answers", private=True),
+                    "yes_no": replace(
+                        case, verdict="confirms" if probe.get("answer") else "denies", private=True
+                    ),
+                    "tasks": replace(case, group="task"),
+                    "two_facts": replace(case, group="two facts", private=None),
+                    "json": replace(case, group="a value", verdict="?", private=None),
+                }.get(kind, replace(case, needs=frozenset(), lures=case.needs, private=True))
+            )
+    return suite
+
+
 def requesters() -> Iterator[Suite]:
     """The head of requests.txt describes the format."""
     for block in (WRITTEN / "requests.txt").read_text().split("\n\n")[1:]:
@@ -123,7 +168,7 @@ def requesters() -> Iterator[Suite]:
                 [ids[letters]] = suite.teach(text)
                 continue
             needs, maybe = (frozenset(map(ids.__getitem__, each)) for each in letters.partition("/")[::2])
-            own = bool(_FIRST_PERSON.search(text)) or None
+            own = bool(FIRST_PERSON.search(text)) or None
             cases = {
                 "t": _task(text, needs, maybe),
                 "2": Case("two facts", text, "several", needs, private=None),

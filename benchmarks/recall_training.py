@@ -53,16 +53,21 @@ def suites(data: Path) -> list[Suite]:
     for case in _unrelated(data, records, chance):
         chance.choice(chance.choices([personal, tasks, world], [6, 3, 1])[0]).cases.append(case)
     found = [*personal, *tasks, *world, _faq(), *(group_chat(chance) for _ in range(6)), *_advice(chance)]
-    papers = lines_of(data / "tasks/scitldr_dev.jsonl")[:60]
-    filler = [each["source"][0].strip() for each in papers] + [each["source"][-1].strip() for each in papers]
+    padding = filler(data)
     for suite in found:
-        suite.cases = [disguised(case, suite, filler, chance) for case in suite.cases]
-    found[0].cases += [Case("nothing", text, "remark") for text in filler]
+        suite.cases = [disguised(case, suite, padding, chance) for case in suite.cases]
+    found[0].cases += [Case("nothing", text, "remark") for text in padding]
     # An adapter with no lessons teaches only the kind of each message.
     return [
         *found,
         Suite(cases=[Case("advice", text, "advice") for text in alternatives(_MESSAGES["advice"])]),
     ]
+
+
+def filler(data: Path) -> list[str]:
+    """Sentences that have nothing to do with any lesson."""
+    papers = lines_of(data / "tasks/scitldr_dev.jsonl")[:60]
+    return [each["source"][end].strip() for end in (0, -1) for each in papers]
 
 
 def _checks(suite: Suite, chance: random.Random) -> list[Case]:

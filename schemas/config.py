@@ -110,6 +110,7 @@ class LimitsConfig(Section):
 class Config(Section):
     model: Annotated[str, Field(min_length=1)] | None = None
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     gate: GateMode = "auto"
     lora: LoraConfig = LoraConfig()
     optimizer: OptimizerConfig = OptimizerConfig()

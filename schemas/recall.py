@@ -31,6 +31,8 @@ class Recall(Record):
     passed_over: list[Match] = []
     # The message is one plain question, and each of the lessons is an answer to it.
     direct: bool = False
+    # It is several plain questions, and each of the lessons answers one.
+    several: bool = False
     # It is a question for yes or no about the first lesson, and that lesson's answer, where it is clear.
     check: bool = False
     verdict: Literal["yes", "no"] | None = None

@@ -19,7 +19,7 @@ from afterturn.actors.inference.listening.heads import Heads
 from afterturn.actors.inference.model import cpu
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
-from afterturn.actors.inference.recall import Encoder
+from afterturn.actors.inference.recall import Encoder, Reranker
 from afterturn.actors.inference.recall.library import Library
 from afterturn.actors.inference.scheduler import Scheduler
 from afterturn.actors.inference.serving.background import Background
@@ -71,7 +71,8 @@ class InferenceService(Service):
         self._ended: deque[int] = deque(maxlen=1024)
         self._base = BaseModel.load(_folder(briefing.model), config, briefing.model.fingerprint)
         block_budget = runtime.cache_megabytes * 2**20 // 8
-        self._library = Library(self._name, Encoder(config.encoder), runtime.resident_adapters, block_budget)
+        readers = Encoder(config.encoder), Reranker(config.reranker) if config.reranker else None
+        self._library = Library(self._name, *readers, runtime.resident_adapters, block_budget)
         self._replies = Replies(self._base, self._library, config.limits)
         self._heads = Heads(self._library.encoder)
         self._background = Background(self._base, self._library, runtime.cache_megabytes * 2**20 // 4)

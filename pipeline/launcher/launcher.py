@@ -30,6 +30,8 @@ from afterturn.pipeline.link.folders import runtime_folder
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.roster import Roster
 from afterturn.schemas.briefing import Briefing
+from afterturn.schemas.config import Config
+from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.home import refuse_other_model
 from afterturn.schemas.messages.control import LAUNCHER, Peer
 from afterturn.schemas.versions import ModelIdentity
@@ -74,7 +76,7 @@ class Launcher:
             if options.port is None
             else cleanup.enter_context(listening.bind(options.host, options.port))
         )
-        model = self._find_models()
+        model, config = self._find_models(), self._with_reranker_found(options.config)
         folder = runtime_folder()
         cleanup.callback(folder.remove)
         self.socket_path = str(folder.path / "http.sock")
@@ -95,7 +97,7 @@ class Launcher:
             runtime_folder=str(folder.path),
             home=options.home,
             model=model,
-            config=options.config,
+            config=config,
             relearn=options.relearn,
             keys=keys,
         )
@@ -131,6 +133,18 @@ class Launcher:
             refuse_other_model(home, stored, model)
         hub.locate(options.config.encoder)
         return model
+
+    def _with_reranker_found(self, config: Config) -> Config:
+        """A machine that cannot reach the hub, and has its other models in folders, must still start."""
+        try:
+            if config.reranker:
+                hub.locate(config.reranker)
+        except InvalidInput as error:
+            if config.reranker != Config().reranker:
+                raise
+            self._progress(f"Recall will be less accurate, as it lacks its reranker: {error}")
+            return config.model_copy(update={"reranker": ""})
+        return config
 
     def _run_in_thread(self, life: Any, ready: Future[None]) -> None:
         task = self.loop.create_task(life)

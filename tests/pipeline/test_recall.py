@@ -6,6 +6,9 @@ import signal
 import pytest
 from tokenizers import Tokenizer
 
+from afterturn.actors import hub
+from afterturn.pipeline import InvalidInput
+from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.recall import ACKNOWLEDGEMENT, with_notes
 from tests.support import afterturn, as_lessons
@@ -36,6 +39,15 @@ def test_a_direct_question_gets_the_exact_block_and_no_note(memory, pipeline):
         reply.prompt_tokens
         == pipeline.adapter("base").chat("What port is the staging database on?").prompt_tokens
     )
+
+
+def test_two_questions_in_one_get_their_exact_blocks_in_turn(real_pipeline, name):
+    adapter = real_pipeline.adapter(name)
+    adapter.teach_many([{"statement": SISTER}, {"statement": "My dog is a whippet."}]).result()
+    reply = adapter.chat("Where does my sister live, and what breed is my dog?", learn=False)
+    assert [each["from"] for each in reply.recalled] == ["weights", "weights"]
+    assert sorted(reply.text.split("\n")) == ["Your dog is a whippet.", "Your sister Wilma lives in Tampere."]
+    assert not adapter.chat("Write to my sister about my dog's breed.", learn=False, max_tokens=1).applied
 
 
 def test_a_reply_never_opens_by_echoing_the_notes_acknowledgement(memory, tiny_model):
@@ -154,3 +166,18 @@ def test_why_shows_what_was_used_and_what_was_not(memory, home):
     assert "no reply to explain" in done.stderr and "lesson 1 as a note" in done.stderr
     rows = [line.split()[:2] for line in done.stdout.splitlines()]
     assert ["1", "note"] in rows and ["2", "not"] in rows and "No lesson answers" in done.stdout
+
+
+def test_a_machine_that_cannot_fetch_the_reranker_still_recalls(launch, monkeypatch, tmp_path):
+    def offline(name, from_hub=hub._from_hub):
+        if name == Config().reranker:
+            raise InvalidInput("the hub cannot be reached")
+        return from_hub(name)
+
+    monkeypatch.setattr(hub, "_from_hub", offline)
+    with pytest.raises(InvalidInput, match="no folder"):
+        launch(config={"reranker": str(tmp_path / "missing")})
+    pipeline = launch()
+    pipeline.adapter().teach(SISTER)
+    assert pipeline.status()["config"]["reranker"] == ""
+    assert [each.text for each in pipeline.adapter().recall(TASK).lessons] == [SISTER]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from afterturn.actors.inference.model import primer
@@ -12,6 +13,7 @@ from afterturn.actors.inference.model.prefixes import Prefixes
 from afterturn.actors.inference.model.template import Template
 from afterturn.actors.inference.model.vocabulary import Vocabulary
 from afterturn.schemas.config import Config
+from afterturn.schemas.details import BLANK
 from afterturn.schemas.lora import LoraSpec
 
 
@@ -34,6 +36,11 @@ class BaseModel:
         prefixes = Prefixes(network, budget * 3 // 8, template.tail)
         spec, own = configured_spec(network, config), primer.shipped(fingerprint)
         return cls(network, template, prefixes, Decoder(network), Vocabulary(template), context, spec, own)
+
+    @cached_property
+    def blanks(self) -> list[int]:
+        """The tokens with which the primer begins one."""
+        return [self.template.answer(start + BLANK)[0] for start in ("", " ")]
 
     def primed(self, loras: Sequence[Lora], wanted: bool = False) -> list[Lora]:
         """With the primer, if the model has one, and it is wanted or one of these rests on it."""

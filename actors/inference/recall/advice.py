@@ -13,7 +13,7 @@ _MAY_FOLLOW, _FOLLOWS = 0.1, 0.25
 # The least cosine of a lesson: once advice is under way, at its start, and in any other inquiry.
 _UNDER_WAY, _AT_FIRST, _INQUIRY = 0.0, 0.15, 0.3
 # At the start, some lesson must have these log-odds.
-_BEARS = -4.0
+_BEARS = -2.0
 
 
 def bearing_on_advice(judged: list[Judged]) -> list[int]:

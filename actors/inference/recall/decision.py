@@ -12,18 +12,22 @@ _NEEDED = -0.5
 _LENIENCE = 1.5
 _PASSAGE = -3.5
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
-_ANSWERS_OWN, MIGHT_ANSWER = -1.5, -3.0
+_ANSWERS_OWN, MIGHT_ANSWER = -1.25, -3.0
 # A question that shares no word with any lesson is mostly in another language, where all odds are lower.
 _ANSWERS_FOREIGN = -5.0
-_ANSWERS, _SETTLES, _PRIVATE = -1.0, -0.5, 1.5
+_ANSWERS, _SETTLES, _PRIVATE = -0.8, -1.0, 1.5
 # At these odds a lesson keeps its place among those that are merely near a request for advice.
-_HELPS = 0.0
+_HELPS = -1.0
 # Amid advice, a question that is not about the user's own affairs is mostly about that advice.
 _ANSWERS_AMID_ADVICE = 1.5
 # How far behind the best lesson another may be: to be recalled, to answer too, and to win by being newer.
 _BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
 # From this share of its kinds on, a plain question may be two.
 _TWO_IN_ONE = 0.1
+# Of the odds that a message only asks: below the first it gets no exact block, and above the second several.
+_SETS_A_TASK, _ONLY_ASKS = -1.5, 0.0
+# Of several questions, one surely needs a second lesson. It is less sure that any needs a third.
+_SECOND, _FURTHER = -1.5, 0.5
 _PASSED_OVER = 3
 
 
@@ -35,10 +39,14 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
     if as_taught is not None:
         others = [_match(each) for each in answering if each.lesson != as_taught]
         return _with_rest(ranked, [Match(id=as_taught, score=1.0), *others], direct=True)
+    if asked := _several_asked(ranked):
+        return _with_rest(ranked, list(map(_match, asked)), several=True)
     if answering:
         # One lesson's sentence would leave out the other half of "What is my dog's name and breed?"
         twofold = [each for each in ranked if each.kinds.several > _TWO_IN_ONE]
-        halves = [each for each in twofold if each.odds.needed > MIGHT_ANSWER]
+        halves = [
+            each for each in twofold if each.odds.needed > (MIGHT_ANSWER if each.asks is None else _NEEDED)
+        ]
         if len(halves) > len(answering):
             return _with_rest(ranked, list(map(_match, halves)))
         return _with_rest(ranked, list(map(_match, answering)), direct=True)
@@ -46,7 +54,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         return Recall()
     best = ranked[0]
     private = any(each.odds.private > _PRIVATE and _is_alone(each, judged) for each in judged)
-    private = private and best.kinds.several < 0.5
+    private = private and (best.kinds.several < 0.5 or best.asks is not None)
     if private:
         least = _ANSWERS_OWN if _shares_a_word(judged) else _ANSWERS_FOREIGN
         used = [each for each in ranked if each.odds.needed > min(least, _least(each))]
@@ -54,7 +62,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         used = [each for each in ranked if each.odds.needed > _least(each)]
     used = [each for each in used if each.odds.needed > min(best.odds.needed - _BEHIND, 0)]
     if not private and (related := bearing_on_advice(judged)):
-        sure = [each.lesson for each in used if each.odds.needed > _HELPS]
+        sure = [each.lesson for each in ranked if each.odds.needed > _HELPS]
         chosen = list(dict.fromkeys([*sure, *related, *(each.lesson for each in used)]))[:MOST_RECALLED]
         used = [each for each in ranked if each.lesson in chosen]
     if not used:
@@ -88,6 +96,19 @@ def _best_of_each(judged: list[Judged]) -> list[Judged]:
     return sorted(best.values(), key=lambda each: (-each.odds.needed, -each.lesson))
 
 
+def _several_asked(ranked: list[Judged]) -> list[Judged]:
+    """The lessons that answer the message, if it is two questions or more and sets no task."""
+    asked = [
+        each
+        for place, each in enumerate(ranked)
+        if each.asks is not None
+        and each.asks > _ONLY_ASKS
+        and each.kinds.several > _TWO_IN_ONE
+        and each.odds.needed > (_SECOND if place == 1 else _FURTHER)
+    ]
+    return asked if len(asked) > 1 and ranked[0] is asked[0] else []
+
+
 def _answering(judged: list[Judged]) -> list[Judged]:
     """The lessons that answer the message, if it is one plain question. Mostly there is only one."""
     found = sorted(
@@ -101,12 +122,16 @@ def _answering(judged: list[Judged]) -> list[Judged]:
 
 
 def _answers(judged: Judged) -> bool:
+    if judged.asks is not None and judged.asks < _SETS_A_TASK:
+        return False
     is_about_advice = is_amid_advice(judged) and judged.odds.private < _PRIVATE
     return judged.odds.answers > (_ANSWERS_AMID_ADVICE if is_about_advice else _ANSWERS)
 
 
 def _is_alone(one: Judged, judged: list[Judged]) -> bool:
     """Whether the message's other sentences ask for nothing else."""
+    if one.asks is not None:
+        return True
     asking = {each.pair.part for each in judged if each.is_request and not each.pair.part.whole}
     answered = {
         each.pair.part for each in judged if each.lesson == one.lesson and each.odds.answers > _ANSWERS

@@ -11,6 +11,8 @@ from afterturn.actors.inference.recall.evidence import Pair, evidence
 from afterturn.actors.inference.recall.index import Entry, Index
 from afterturn.actors.inference.recall.parts import Part, parts_of
 from afterturn.actors.inference.recall.reading import Reading, reading
+from afterturn.actors.inference.recall.reranker import Reranker
+from afterturn.actors.inference.recall.rereading import reread
 from afterturn.actors.inference.recall.scorer import Judged, Kinds, Odds
 from afterturn.actors.inference.recall.shortlist import is_large, main_facts, shortlist
 from afterturn.actors.inference.recall.text import has_question_mark, sentences, words
@@ -26,12 +28,13 @@ _MOST_SAID, _COMPARED_SAID = 40, 6
 
 
 class Gate:
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, reranker: Reranker | None = None) -> None:
         if encoder.width != scorer.WIDTH:
             raise InvalidInput(
                 f"encoder: recall needs {scorer.WIDTH} dimensions, and {encoder.name} has {encoder.width}"
             )
         self._encoder = encoder
+        self._reranker = reranker
         self._index = Index()
 
     @property
@@ -45,7 +48,7 @@ class Gate:
         self._index.put(lesson, None)
 
     def copy(self) -> "Gate":
-        other = Gate(self._encoder)
+        other = Gate(self._encoder, self._reranker)
         other._index = self._index.copy()
         return other
 
@@ -73,7 +76,7 @@ class Gate:
         lesson = self._asked_as_taught(messages[-1].content, speaker)
         if lesson is not None and not self.cue(lesson).statement:
             return Recall(lessons=[Match(id=lesson, score=1.0)], direct=True)
-        judged = yield from self._judge((yield from self.shortlists(messages, speaker)), speaker)
+        judged = yield from self.judge(messages, speaker)
         if lesson is None and any(each.pair.part.whole and each.kinds.profile > _PROFILE for each in judged):
             facts = main_facts(self._index, self._encoder, speaker)
             return Recall(lessons=[Match(id=each, score=1.0) for each in facts], profile=bool(facts))
@@ -103,6 +106,21 @@ class Gate:
             for part, lessons in zip(parts, found, strict=True)
         ]
 
+    def judge(
+        self, messages: Sequence[Turn], speaker: str | None = None
+    ) -> Generator[None, None, list[Judged]]:
+        judged, networks = [], scorer.shipped()
+        for pairs in filter(None, (yield from self.shortlists(messages, speaker))):
+            yield None
+            seen, taught = evidence(pairs, self._encoder.words), self._asked_in(pairs[0].part, speaker)
+            features = np.concatenate([seen.messages, pairs[0].part.earlier])
+            kinds, *earlier = (Kinds(*row) for row in scorer.kinds(networks[0], features).tolist())
+            for pair, odds in zip(pairs, scorer.odds(networks, seen).tolist(), strict=True):
+                judged.append(
+                    Judged(pair, kinds, earlier, scorer.CERTAIN if pair.cue.lesson == taught else Odds(*odds))
+                )
+        return (yield from reread(judged, self._reranker)) if self._reranker else judged
+
     def _asked_as_taught(self, text: str, speaker: str | None) -> int | None:
         lesson = self.verbatim(text, speaker)
         # Whoever says a statement again is not asking for it.
@@ -112,21 +130,6 @@ class Gate:
         is_question = not part.whole and has_question_mark(part.text)
         return self._asked_as_taught(part.text, speaker) if is_question else None
 
-    def _judge(
-        self, shortlists: list[list[Pair]], speaker: str | None
-    ) -> Generator[None, None, list[Judged]]:
-        judged, networks = [], scorer.shipped()
-        for pairs in filter(None, shortlists):
-            yield None
-            seen, taught = evidence(pairs, self._encoder.words), self._asked_in(pairs[0].part, speaker)
-            features = np.concatenate([seen.messages, pairs[0].part.earlier])
-            kinds, *earlier = (Kinds(*row) for row in scorer.kinds(networks[0], features).tolist())
-            for pair, odds in zip(pairs, scorer.odds(networks, seen).tolist(), strict=True):
-                judged.append(
-                    Judged(pair, kinds, earlier, scorer.CERTAIN if pair.cue.lesson == taught else Odds(*odds))
-                )
-        return judged
-
     def _is_in_conversation(self, messages: Sequence[Turn]) -> Generator[None, None, bool]:
         """Whether the system prompt or an earlier turn may answer, which is then left to the model."""
         if sum(len(turn.content) for turn in messages if turn.role != "assistant") > 200 * _MOST_SAID:
@@ -135,7 +138,7 @@ class Gate:
         told = [each for each in told if not has_question_mark(each) and each != messages[-1].content.strip()]
         if len(told) > _MOST_SAID:
             return True
-        asked, said = set(words(messages[-1].content)), Gate(self._encoder)
+        asked, said = set(words(messages[-1].content)), Gate(self._encoder, self._reranker)
         told.sort(key=lambda each: len(asked & set(words(each))))
         for number, sentence in enumerate(told[-_COMPARED_SAID:]):
             said.add(
@@ -143,6 +146,6 @@ class Gate:
                 self._encoder.encode([sentence]),
             )
             yield None
-        judged = yield from said._judge((yield from said.shortlists(messages)), None)
+        judged = yield from said.judge(messages)
         others = (each for each in judged if each.pair.cue.statement != each.pair.part.text)
         return any(each.odds.needed > MIGHT_ANSWER for each in others)

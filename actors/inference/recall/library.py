@@ -8,7 +8,7 @@ import numpy as np
 
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Ask, Work
-from afterturn.actors.inference.recall import Encoder, Gate
+from afterturn.actors.inference.recall import Encoder, Gate, Reranker
 from afterturn.actors.lru import Lru
 from afterturn.schemas.errors import StorageError
 from afterturn.schemas.lessons import Cue
@@ -38,8 +38,16 @@ class Served:
 
 
 class Library:
-    def __init__(self, name: str, encoder: Encoder, resident_adapters: int, block_budget: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        encoder: Encoder,
+        reranker: Reranker | None,
+        resident_adapters: int,
+        block_budget: int,
+    ) -> None:
         self.encoder = encoder
+        self._empty = Served(0, Gate(encoder, reranker))
         self._name = name
         self._served: Lru[str, Served] = Lru(resident_adapters)
         self._blocks: Lru[tuple[str, str], Lora] = Lru(block_budget)
@@ -47,13 +55,12 @@ class Library:
         self._whole: Lru[tuple[str, str], Lora] = Lru(block_budget)
 
     def served(self, adapter: str, version: int) -> Work[Served]:
-        empty = Served(0, Gate(self.encoder))
-        held = self._served[adapter] if version and adapter in self._served else empty
+        held = self._served[adapter] if version and adapter in self._served else self._empty
         if held.version == version:
             return held
         fetch = FetchGate(adapter=adapter, version=version, since=held.version)
         contents: GateContents = yield Ask(CHECKPOINT, fetch)
-        served = yield from self._next(held if contents.since else empty, contents)
+        served = yield from self._next(held if contents.since else self._empty, contents)
         if adapter not in self._served or self._served[adapter].version < version:
             self._served.put(adapter, served)
             self._drop_idle_blocks()

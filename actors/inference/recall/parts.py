@@ -23,6 +23,8 @@ class Part:
     reading: Reading
     # The words just before it: of the sentence before, or else of the last exchange.
     before: list[str]
+    # The last exchange.
+    exchange: list[str]
     # Vectors of the user's last earlier message, and of the conversation's subject. Zero at its start.
     previous: Array
     subject: Array
@@ -45,8 +47,8 @@ def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator
     said = [*said[:1], *said[1:][-2:]]
     vectors, earlier = encoder.encode(said), encoder.features(said)
     previous, subject = (vectors[-1], vectors.mean(axis=0)) if said else np.zeros((2, encoder.width), "f4")
-    exchange = [turn.content for turn in messages[-2:] if turn.role in ("user", "assistant")]
-    recent = [word for each in exchange for word in WORD.findall(each[:_WHOLE])[: MOST_WORDS // 2]]
+    exchange = [turn.content[:_WHOLE] for turn in messages[-2:] if turn.role in ("user", "assistant")]
+    recent = [word for each in exchange for word in WORD.findall(each)[: MOST_WORDS // 2]]
     found = []
     for piece, before in pieces(text):
         yield None
@@ -54,6 +56,7 @@ def parts_of(messages: Sequence[Turn], text: str, encoder: Encoder) -> Generator
             text=piece,
             reading=reading(piece, *encoder.read([piece])),
             before=WORD.findall(before)[-MOST_WORDS:] or recent,
+            exchange=exchange,
             previous=previous,
             subject=subject,
             earlier=earlier,

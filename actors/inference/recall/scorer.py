@@ -1,4 +1,4 @@
-"""A small network that judges pairs of a message and a lesson. benchmarks/recall_fit.py fits its weights.
+"""A small network that judges pairs of a message and a lesson. benchmarks/scorer_fit.py fits its weights.
 
 No cosine tells "my sister" from "my brother". So each word is judged beside its nearest word on the other
 side, and the judgements are pooled: decomposable attention (Parikh et al., 2016), with a hard alignment.
@@ -60,6 +60,8 @@ class Judged(NamedTuple):
     kinds: Kinds
     earlier: list[Kinds]
     odds: Odds
+    # Once the reranker has read the whole message: the log-odds that it only asks, and sets no task.
+    asks: float | None = None
 
     @property
     def lesson(self) -> int:
@@ -84,7 +86,7 @@ def shipped() -> list[dict[str, Array]]:
 
 def kinds(weights: Mapping[str, Any], features: Any, xp: ModuleType = np) -> Any:
     """A row of `Kinds` for each row of `Encoding.features`. `xp` is numpy, or PyTorch for fitting."""
-    logits = _linear(weights, "kinds", features)
+    logits = linear(weights, "kinds", features)
     odds = xp.exp(logits - xp.amax(logits, 1)[:, None])
     return odds / odds.sum(1)[:, None]
 
@@ -96,19 +98,19 @@ def odds(networks: Sequence[Mapping[str, Array]], seen: Evidence) -> Any:
 
 def passes(weights: Mapping[str, Any], seen: Evidence, xp: ModuleType = np) -> tuple[Any, Any]:
     """The odds of each pair by itself, and then beside its rivals: the other lessons for the same part."""
-    meanings = xp.tanh(_linear(weights, "meaning", seen.meanings))
-    roles = xp.tanh(_linear(weights, "role", seen.states))[seen.parts]
+    meanings = xp.tanh(linear(weights, "meaning", seen.meanings))
+    roles = xp.tanh(linear(weights, "role", seen.states))[seen.parts]
     asked = _judged(weights, "asked", seen.asked, meanings, [roles], xp)
     pooled = [
         *_pooled(asked, seen.asked, xp),
         *_pooled(_judged(weights, "told", seen.told, meanings, [], xp), seen.told, xp),
         2 * kinds(weights, seen.messages, xp)[seen.parts],
-        xp.tanh(_linear(weights, "difference", seen.differences)),
+        xp.tanh(linear(weights, "difference", seen.differences)),
         seen.overall,
     ]
-    hidden = _linear(weights, "pair", xp.concatenate(pooled, 1)).clip(0)
-    hidden = _linear(weights, "pair_2", hidden).clip(0) + hidden
-    alone = _linear(weights, "odds", hidden)
+    hidden = linear(weights, "pair", xp.concatenate(pooled, 1)).clip(0)
+    hidden = linear(weights, "pair_2", hidden).clip(0) + hidden
+    alone = linear(weights, "odds", hidden)
 
     # A rival counts by its own odds, so unlikely ones change nothing, however many there are.
     places = xp.arange(len(alone))
@@ -116,9 +118,9 @@ def passes(weights: Mapping[str, Any], seen: Evidence, xp: ModuleType = np) -> t
     shares = rivals * xp.exp(alone[:, 0].clip(-20, 5))
     shares = shares / (1 + shares.sum(1)[:, None])
     theirs = (shares @ asked.reshape(len(asked), -1)).reshape(asked.shape)
-    contested = _linear(weights, "contest", xp.concatenate([asked, theirs], 2)).clip(0) * seen.asked.present
+    contested = linear(weights, "contest", xp.concatenate([asked, theirs], 2)).clip(0) * seen.asked.present
     beside = xp.concatenate([hidden, shares @ hidden, *_pooled(contested, seen.asked, xp)], 1)
-    return alone, alone + _linear(weights, "beside_2", _linear(weights, "beside", beside).clip(0))
+    return alone, alone + linear(weights, "beside_2", linear(weights, "beside", beside).clip(0))
 
 
 def _judged(
@@ -126,12 +128,12 @@ def _judged(
 ) -> Any:
     word, partner = meanings[side.rows], meanings[side.partners]
     inputs = xp.concatenate([side.features, word, abs(word - partner), *more], 2)
-    return _linear(weights, f"{name}_2", _linear(weights, name, inputs).clip(0)).clip(0) * side.present
+    return linear(weights, f"{name}_2", linear(weights, name, inputs).clip(0)).clip(0) * side.present
 
 
 def _pooled(judged: Any, side: Side, xp: ModuleType) -> list[Any]:
     return [xp.amax(judged, 1), judged.sum(1) / side.present.sum(1).clip(1) ** 0.5]
 
 
-def _linear(weights: Mapping[str, Any], name: str, x: Any) -> Any:
+def linear(weights: Mapping[str, Any], name: str, x: Any) -> Any:
     return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]

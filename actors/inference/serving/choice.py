@@ -26,6 +26,7 @@ class Choice:
     # By lesson, best first.
     blocks: dict[int, str] = field(default_factory=dict)
     notes: dict[int, str] = field(default_factory=dict)
+    # The blocks are exact ones, and each gives its sentence in turn.
     exact: bool = False
     # The block of the request's job.
     habit: str | None = None
@@ -65,8 +66,8 @@ def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
         recall = recall.model_copy(update={"untold": False})
     if request.gate == "always":
         recall = _forced(recall, served.gate, asked(messages))
-    if (lesson := _recited(recall, served, request)) is not None:
-        return Choice(recall, {lesson: served.block_of[lesson]}, exact=True)
+    if lessons := _recited(recall, served, request):
+        return Choice(recall, {each: served.block_of[each] for each in lessons}, exact=True)
     choice = Choice(recall, habit=served.habits.get(job_of(request.messages)))
     # A habit or a tuned model has been taught how to reply to such messages.
     untuned = not (choice.habit or served.always or served.origin)
@@ -91,18 +92,24 @@ def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
     return choice
 
 
-def _recited(recall: Recall, served: Served, request: Generate) -> int | None:
-    """The lesson whose exact block answers, if any does."""
-    best, from_weights = recall.best, request.notes is False
-    if best is None or best not in served.block_of or not _is_plain(request):
-        return None
-    if served.gate.cue(best).speaker not in (None, request.speaker):
-        return None  # it would say "your" of another person's affairs
+def _recited(recall: Recall, served: Served, request: Generate) -> list[int]:
+    """The lessons whose exact blocks answer, if any do."""
+    found, from_weights = [match.id for match in recall.lessons], request.notes is False
     if recall.direct:
         # Of several answers, or of one that a pending lesson may bear on, notes can give all.
-        return best if len(recall.lessons) == 1 or from_weights else None
-    # A small model says yes to anything. The fact itself is the truest answer that its weights can give.
-    return best if recall.check and from_weights else None
+        found = found[:1] if len(found) == 1 or from_weights else []
+    elif recall.check and from_weights:
+        # A small model says yes to anything. The fact itself is the truest answer that its weights can give.
+        found = found[:1]
+    elif not recall.several:
+        return []
+    blocks = {served.block_of.get(each) for each in found} - {None}
+    # It would say "your" of another person's affairs.
+    if len(blocks) < len(found) or any(
+        served.gate.cue(each).speaker not in (None, request.speaker) for each in found
+    ):
+        return []
+    return found if _is_plain(request) else []
 
 
 def _from_weights(recall: Recall, weights_alone: bool, free: bool) -> set[int]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
 from afterturn.schemas.base import Array
-from afterturn.schemas.details import BLANK, has_said, has_served, is_under_way
+from afterturn.schemas.details import has_said, has_served, is_under_way
 
 # The primer was fitted on short replies and on the starts of long ones.
 _PRIMED_TOKENS = 40
@@ -22,24 +22,26 @@ class Fading:
         self._base, self._asked = base, asked
         self._left = list(loras)
         self._details = [detail for lora in loras for detail in lora.spec.details]
-        self._blanks = [base.template.answer(start + BLANK)[0] for start in ("", " ")] if base.primer else []
+        self._text = ""
 
     def acting(self, tokens: Sequence[int]) -> list[Lora]:
         """`tokens` are the reply so far."""
         if len(tokens) >= _PRIMED_TOKENS:
             self._left = [lora for lora in self._left if lora is not self._base.primer]
-        if not any(lora.spec.details for lora in self._left):
+        if not self._details:
             return self._left
-        text = self._base.template.tokenizer.decode(tokens)
+        self._text = text = self._base.template.tokenizer.decode(tokens)
         self._left = [lora for lora in self._left if not has_served(lora.spec.details, self._asked, text)]
         speaking = [lora for lora in self._left if is_under_way(lora.spec.details, text)]
         return [lora for lora in self._left if lora in speaking or not (speaking and lora.spec.details)]
 
-    def has_said_all(self, tokens: Sequence[int]) -> bool:
-        return has_said(self._details, self._asked, self._base.template.tokenizer.decode(tokens))
+    @property
+    def has_said_all(self) -> bool:
+        """As of the last call of `acting`."""
+        return has_said(self._details, self._asked, self._text)
 
     def with_fewer_blanks(self, logits: Array) -> Array:
         if self._base.primer in self._left:
             logits = logits.copy()
-            logits[self._blanks] -= _BLANK_PENALTY
+            logits[self._base.blanks] -= _BLANK_PENALTY
         return logits

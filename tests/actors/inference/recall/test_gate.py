@@ -1,4 +1,4 @@
-"""The real encoder and the shipped scorer, on model-written cases that it was not fitted on."""
+"""The real encoder and the shipped weights, on model-written cases that they were not fitted on."""
 
 import pytest
 
@@ -23,17 +23,21 @@ def stated(lesson, text, **more):
     return Cue(lesson=lesson, **{"questions": [], "answer": text, "statement": text} | more)
 
 
-def gate_of(encoder, cues):
-    gate = Gate(encoder)
-    for cue in cues:
-        gate.add(cue, encoder.encode(cue.keys))
-    return gate
+@pytest.fixture(scope="module", params=["reranked", "scorer alone"])
+def gate_of(request, encoder, reranker):
+    def made(cues):
+        gate = Gate(encoder, reranker if request.param == "reranked" else None)
+        for cue in cues:
+            gate.add(cue, encoder.encode(cue.keys))
+        return gate
+
+    return made
 
 
 @pytest.fixture(scope="module")
-def gate(encoder):
+def gate(gate_of):
     river = Cue(lesson=RIVER, questions=["Which river flows through Ostrava Falls?"], answer="The Lume")
-    return gate_of(encoder, [*(stated(*each) for each in enumerate(STATEMENTS, 1)), river])
+    return gate_of([*(stated(*each) for each in enumerate(STATEMENTS, 1)), river])
 
 
 def recall(gate, *texts, system=None, speaker=None):
@@ -135,7 +139,7 @@ def test_what_the_conversation_holds_is_not_untold(gate):
         ("shell command to count lines in a file", set()),
     ],
 )
-def test_a_terse_order_is_likely_to_need_just_its_facts(encoder, message, lessons):
+def test_a_terse_order_is_likely_to_need_just_its_facts(gate_of, message, lessons):
     texts = [
         "Our wiki server is called tern-4.",
         "The print queue listens on port 8123.",
@@ -144,7 +148,7 @@ def test_a_terse_order_is_likely_to_need_just_its_facts(encoder, message, lesson
         "Our vet is Dr. Maas.",
         "My uncle is called Ferris.",
     ]
-    found = recall(gate_of(encoder, [stated(*each) for each in enumerate(texts, 1)]), message)
+    found = recall(gate_of([stated(*each) for each in enumerate(texts, 1)]), message)
     assert {each.id for each in found.lessons if each.score > 0.5} == lessons and not found.direct
 
 
@@ -166,9 +170,9 @@ def test_yes_or_no_is_settled_by_the_lesson(gate):
     assert verdicts == ["yes", "no"]
 
 
-def test_a_pronoun_takes_its_subject_from_the_turn_before(encoder):
+def test_a_pronoun_takes_its_subject_from_the_turn_before(gate_of):
     texts = ["My uncle Arvid lives in Malmo.", "My uncle Arvid is a baker.", "My cousin Teo is a plumber."]
-    gate = gate_of(encoder, [stated(*each) for each in enumerate(texts, 1)])
+    gate = gate_of([stated(*each) for each in enumerate(texts, 1)])
     assert (
         ids(recall(gate, "Where does my uncle live?", "Your uncle Arvid lives in Malmo.", "What's his job?"))[
             0
@@ -182,13 +186,13 @@ def test_what_do_you_know_about_me_gives_the_statements(gate):
     assert found.profile and sorted(ids(found)) == list(range(1, RIVER))
 
 
-def test_a_speakers_lesson_is_theirs_unless_they_are_named(encoder):
+def test_a_speakers_lesson_is_theirs_unless_they_are_named(gate_of):
     asked = "Where do I live?"
     cues = [
         stated(1, "I live in Riga.", speaker="Ann", questions=[asked]),
         stated(2, "I live in Bern.", speaker="Bo", questions=[asked]),
     ]
-    gate = gate_of(encoder, cues)
+    gate = gate_of(cues)
     assert [ids(recall(gate, asked, speaker=name)) for name in ("Ann", "Bo", "Cy", None)] == [
         [1],
         [2],
@@ -198,9 +202,9 @@ def test_a_speakers_lesson_is_theirs_unless_they_are_named(encoder):
     assert ids(recall(gate, "Where does Ann live?", speaker="Bo")) == [1]
 
 
-def test_what_is_asked_as_it_was_taught_is_direct_in_any_script_or_form(encoder):
+def test_what_is_asked_as_it_was_taught_is_direct_in_any_script_or_form(gate_of):
     keys = ["5-3", "5/3", "C#", "C", "ping", "Write a haiku", "東京の人口は", "मेरा नाम क्या है", "🙂"]
-    gate = gate_of(encoder, [Cue(lesson=n, questions=[key], answer="x") for n, key in enumerate(keys, 1)])
+    gate = gate_of([Cue(lesson=n, questions=[key], answer="x") for n, key in enumerate(keys, 1)])
     found = [recall(gate, key if key == "🙂" else f" {key.upper()}!") for key in keys]
     assert [(each.direct, each.best) for each in found] == [(True, n) for n in range(1, len(keys) + 1)]
 

@@ -1,0 +1,122 @@
+"""One try at a reply, once it has been chosen what it uses."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from afterturn.actors.inference.model.base_model import BaseModel
+from afterturn.actors.inference.model.decoder import Decoding
+from afterturn.actors.inference.model.network import Lora, on_prompt
+from afterturn.actors.inference.model.work import Work
+from afterturn.actors.inference.serving.choice import Choice
+from afterturn.actors.inference.serving.fading import Fading
+from afterturn.actors.inference.serving.writer import Writer
+from afterturn.actors.runtime.service import Send, reply
+from afterturn.schemas.base import Array
+from afterturn.schemas.config import LimitsConfig
+from afterturn.schemas.errors import InvalidInput
+from afterturn.schemas.messages.serving import Generate, Started
+from afterturn.schemas.recall import ACKNOWLEDGEMENT, asked, with_notes
+from afterturn.schemas.wire import Message, Ticket
+
+# Notes leave at least this many tokens of the context to the reply.
+_ROOM_TO_REPLY = 64
+# A studied block that has not said its fact by then gives way to the note.
+_TRIAL_TOKENS = 28
+_ECHO_PENALTY = 1000
+
+
+class Answer:
+    def __init__(self, base: BaseModel, request: Generate, ticket: Ticket | None) -> None:
+        """Raises if the request cannot be answered at all."""
+        self._base, self._request, self._ticket = base, request, ticket
+        self._writer = Writer(request, base)
+        self._prompt = self._plain = self._writer.prompt(request.messages)
+        self._unsent: list[Message | None] = []
+
+    def write(
+        self, choice: Choice, turns: Sequence[list[Lora]], version: int, limits: LimitsConfig
+    ) -> Work[bool]:
+        """False if a block on trial did not say its fact. Nothing has been sent then.
+
+        `turns` are the LoRAs that write it. An exact block knows only how to open a reply, so several take
+        turns, and each starts from the prompt.
+        """
+        writer, cached = self._writer, 0
+        self._add_notes(choice)
+        started = Started(
+            version=version,
+            applied=any(turns),
+            recalled=choice.recalled,
+            prompt_tokens=len(self._prompt),
+            exact=choice.exact and len(turns) == 1,
+            untold=choice.untold,
+        )
+        # A taught answer is never cut by the default limit.
+        default = max(limits.reply_tokens, limits.lesson_tokens if choice.exact else 0)
+        limit = min(self._request.sampling.max_tokens or default, self._base.context - len(self._prompt))
+        self._unsent.append(started)
+        self._unsent += (writer.dictate(each) for each in self._opening(choice)[:limit] if not writer.ended)
+        given = [*self._prompt, *writer.tokens]
+        for number, own in enumerate(turns, 1):
+            if writer.ended or len(writer.tokens) == limit:
+                break
+            if not choice.on_trial:
+                yield from self._sent()
+            loras = self._base.primed(own, choice.primed)
+            cache, cached = yield from self._base.prefixes.fill(given[:-1], loras, self._plain)
+            row = Decoding(given[-1], cache, loras)
+            if not (yield from self._decode(row, choice, limit, is_last=number == len(turns))):
+                return False
+            # Otherwise the reply's keys and values are not those of the next prompt.
+            if len(turns) == 1 and loras == on_prompt(loras):
+                held = [*self._prompt, *writer.tokens[:-1]]
+                self._base.prefixes.keep(held, loras, self._base.decoder.final_cache(row))
+        self._unsent += writer.finish(min(cached, len(self._prompt)))
+        yield from self._sent()
+        return True
+
+    def _decode(self, row: Decoding, choice: Choice, limit: int, is_last: bool) -> Work[bool]:
+        writer, template, on_trial = self._writer, self._base.template, bool(choice.on_trial)
+        fading = Fading(self._base, row.loras, asked(self._request.messages))
+        while len(writer.tokens) < limit and not writer.ended:
+            logits = fading.with_fewer_blanks((yield row))
+            if not is_last and int(logits.argmax()) in template.stop_tokens:
+                self._unsent.append(writer.dictate(template.answer("\n")[0]))
+                break
+            first = choice.notes and not writer.tokens
+            self._unsent.append(writer.write(self._without_echo(logits) if first else logits))
+            row.token, row.loras = writer.tokens[-1], fading.acting(writer.tokens)
+            on_trial = on_trial and not fading.has_said_all
+            if not on_trial:
+                yield from self._sent()
+            elif writer.ended or len(writer.tokens) == _TRIAL_TOKENS:
+                return False
+        return True
+
+    def _sent(self) -> Iterator[Send]:
+        yield from (reply(self._ticket, message) for message in self._unsent if message is not None)
+        self._unsent.clear()
+
+    def _opening(self, choice: Choice) -> list[int]:
+        """A model that thinks first is left to find its own first words."""
+        if not choice.closed and not (choice.opening and self._writer.answers_at_once):
+            return []
+        return self._base.template.answer(choice.opening)[: None if choice.closed else -1]
+
+    def _without_echo(self, logits: Array) -> Array:
+        """A small model is apt to answer the request as it seems to have answered the notes."""
+        logits = logits.copy()
+        logits[self._base.template.answer(ACKNOWLEDGEMENT)[0]] -= _ECHO_PENALTY
+        return logits
+
+    def _add_notes(self, choice: Choice) -> None:
+        """As many as fit. The others are taken out of `choice`, worst first."""
+        request = self._request
+        room = self._base.context - min(request.sampling.max_tokens or _ROOM_TO_REPLY, _ROOM_TO_REPLY)
+        while choice.notes:
+            with suppress(InvalidInput):  # too long: the same prompt without notes has been accepted
+                prompt = self._writer.prompt(with_notes(request.messages, list(choice.notes.values())))
+                if len(prompt) <= room:
+                    self._prompt = prompt
+                    return
+            choice.notes.popitem()
