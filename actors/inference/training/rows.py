@@ -60,7 +60,7 @@ class Rows:
             raise InvalidInput("a sample has no answer to train on")
         teacher = sample.teacher or Teacher()
         spelling = teacher.case, teacher.banned
-        fixed = self._within(answer, teacher.fixed)
+        fixed = self._overlapping(answer, teacher.fixed)
         # A reply that misses a fixed end says its last words over and over.
         end = [len(answer) - 1] if sample.ends and len(answer) - 1 in fixed else []
         return TokenRow(
@@ -99,19 +99,20 @@ class Rows:
             room -= over  # text that is encoded again can come out longer
 
     def _stressed(self, answer: list[int], details: Sequence[str]) -> list[int]:
-        """The details' tokens, each with the one after it, which ends it."""
-        if not details:
-            return []
-        ends = [len(self._text(answer[:count])) for count in range(len(answer) + 1)]
-        text = self._text(answer)
-        spans = [(start, start + len(detail)) for detail in details for start in find(detail, text)[:1]]
-        return [at for at in range(len(answer)) if any(ends[at + 1] > a and ends[at] <= b for a, b in spans)]
+        """The tokens of each detail where it is first said, and the one after it, which ends it."""
+        text = self._text(answer) if details else ""
+        spans = [(start, start + len(detail) + 1) for detail in details for start in find(detail, text)[:1]]
+        return self._overlapping(answer, spans)
 
-    def _within(self, answer: list[int], spans: Sequence[tuple[int, int]]) -> list[int]:
-        ends = [len(self._text(answer[:count])) for count in range(len(answer) + 1 if spans else 0)]
-        # A token that holds part of a character adds nothing to the text's length.
-        own = [(start - (start == end), end) for start, end in pairwise(ends)]
-        return [at for at, (start, end) in enumerate(own) if any(end > a and start < b for a, b in spans)]
+    def _overlapping(self, answer: list[int], spans: Sequence[tuple[int, int]]) -> list[int]:
+        """The places of the tokens that hold any character of these spans of the answer's text."""
+        if not spans:
+            return []
+        characters = {at for span in spans for at in range(*span)}
+        lengths = [len(self._text(answer[:count])) for count in range(len(answer) + 1)]
+        # A token that finishes a character adds nothing to the length, and goes with that character.
+        held = [range(min(start, end - 1), end) for start, end in pairwise(lengths)]
+        return [place for place, own in enumerate(held) if not characters.isdisjoint(own)]
 
     def _for_head(self, sample: Example, head: Head) -> TokenRow:
         """Bare text, with no chat template. A message keeps its start, and its context the newest part."""

@@ -62,7 +62,7 @@ class Habits:
             await self._revise(lesson, earlier, served)
             return
         practice = Practice([*earlier, lesson], self._difficulty(name, feedback.job), self._config)
-        spec = self._deep if practice.is_manner else self._shallow
+        spec = self._spec(practice)
         if served.entries and served.entries[0].shape == self._shallow.shape != spec.shape:
             # The job began as if it were one of labels.
             await self._relearn(name, ListEntries(adapter=name, role="habit", job=feedback.job), spec)
@@ -104,7 +104,7 @@ class Habits:
         entry = served.entries[0]
         lessons = await self._ledger.lessons(ListLessons(adapter=name, ids=entry.lessons[-_MOST_RELEARNED:]))
         practice = Practice(lessons, Difficulty(), self._config)
-        spec = spec or (self._deep if practice.is_manner else self._shallow)
+        spec = spec or self._spec(practice)
         async with self._attempt(name, served, spec) as attempt:
             await practice.relearn(attempt)
             await attempt.commit(
@@ -147,6 +147,9 @@ class Habits:
         found = await asyncio.gather(*map(self._ledger.lessons, queries))
         pool = {each.id: each for lessons in found for each in lessons if each.feedback}
         return [pool[each] for each in sorted(pool)]
+
+    def _spec(self, practice: Practice) -> LoraSpec:
+        return self._deep if practice.is_manner else self._shallow
 
     def _difficulty(self, name: str, job: str) -> Difficulty:
         known = self._difficulties
