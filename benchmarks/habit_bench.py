@@ -12,7 +12,7 @@ from afterturn.pipeline import Adapter, Pipeline, Reply
 from afterturn.pipeline.evaluation import Case
 
 Messages = list[dict[str, str]]
-# Every reply is from the weights alone, and teaches nothing by itself.
+# A reply that is from the weights alone, and teaches nothing by itself.
 WEIGHTS: dict[str, Any] = {"learn": False, "notes": False}
 _THREADS = 16
 
@@ -23,12 +23,12 @@ def chat(system: str | None, text: str, shown: Sequence[tuple[str, str]] = ()) -
     return [{"role": role, "content": content} for role, content in turns]
 
 
-def replies(adapter: Adapter, prompts: Sequence[Messages], max_tokens: int) -> list[Reply]:
+def replies(adapter: Adapter, prompts: Sequence[Messages], max_tokens: int, notes: bool) -> list[Reply]:
     """The first is read alone, so that the others find what they share with it in the cache."""
     for first in prompts[:1]:
-        adapter.chat(first, max_tokens=1, **WEIGHTS)
+        adapter.chat(first, max_tokens=1, learn=False, notes=notes)
     with ThreadPoolExecutor(_THREADS) as pool:
-        return [*pool.map(partial(adapter.chat, max_tokens=max_tokens, **WEIGHTS), prompts)]
+        return [*pool.map(partial(adapter.chat, max_tokens=max_tokens, learn=False, notes=notes), prompts)]
 
 
 class Bench:
@@ -59,22 +59,32 @@ class Bench:
         return self._kept[key]
 
     def marks(
-        self, key: str, adapter: Adapter, prompts: Sequence[Messages], tokens: int, check: Callable[..., bool]
+        self,
+        key: str,
+        adapter: Adapter,
+        prompts: Sequence[Messages],
+        tokens: int,
+        check: Callable[..., bool],
+        notes: bool = False,
     ) -> list[bool]:
         """`check` takes a prompt's index and its reply."""
 
         def measure() -> list[tuple[bool, str]]:
-            return [(check(at, each), each.text) for at, each in enumerate(replies(adapter, prompts, tokens))]
+            found = replies(adapter, prompts, tokens, notes)
+            return [(check(at, each), each.text) for at, each in enumerate(found)]
 
         return [right for right, _ in self.once(key, measure)]
 
-    def answers(self, key: str, adapter: Adapter, cases: Sequence[Case], system: str | None) -> list[bool]:
+    def answers(
+        self, key: str, adapter: Adapter, cases: Sequence[Case], system: str | None, notes: bool = False
+    ) -> list[bool]:
         def holds_the_answer(at: int, reply: Reply) -> bool:
             return cases[at].answer.casefold() in reply.text.casefold()
 
-        return self.marks(key, adapter, [chat(system, case.question) for case in cases], 32, holds_the_answer)
+        prompts = [chat(system, case.question) for case in cases]
+        return self.marks(key, adapter, prompts, 32, holds_the_answer, notes)
 
-    def world_kept(self, key: str, adapter: Adapter, system: str | None) -> list[bool]:
+    def world_kept(self, key: str, adapter: Adapter, system: str | None, notes: bool = False) -> list[bool]:
         """Asked under the job's own system prompt, so that its habit is on. `key` ends with the seed."""
         seed = int(key.rpartition("-")[2])
         lines = (self.args.data / "facts/world_facts.jsonl").read_text().splitlines()
@@ -82,4 +92,4 @@ class Bench:
         cases = [Case(each["question"], each["answer"]) for each in map(json.loads, lines)]
         knows = self.answers(f"world/{seed}/{system}", self.base, cases, system)
         known = [case for case, right in zip(cases, knows, strict=True) if right]
-        return self.answers(f"{key}/world", adapter, known, system)
+        return self.answers(f"{key}/world", adapter, known, system, notes)

@@ -39,7 +39,8 @@ def _correct(adapter: Adapter, job: cases.Labels, first: int, last: int) -> list
     done = {each.messages[-1].content for each in adapter.lessons() if each.feedback and each.messages}
     seconds = []
     for text, label in (each for each in job.stream[first:last] if each[0] not in done):
-        reply = adapter.chat(chat(job.system, text), max_tokens=_LABEL_TOKENS, **WEIGHTS)
+        # A better reply is trained alike whatever it replaces, so one token of that is enough.
+        reply = adapter.chat(chat(job.system, text), max_tokens=1, **WEIGHTS)
         seconds.append(_served(reply, better=label))
     return seconds
 
@@ -116,6 +117,7 @@ def _obeyed(bench: Bench, key: str, adapter: Adapter, seed: int, check: cases.Ch
         prompts,
         _REPLY_TOKENS,
         lambda _, reply: check(reply.text.strip()) and cases.is_sound(reply.text),
+        prompt.get("notes", False),
     )
 
 
@@ -146,8 +148,10 @@ def manners(bench: Bench, seed: int) -> Figures:
 
 
 def preferences(bench: Bench, seed: int) -> Figures:
+    """Study takes no seed, so each preference is studied once. The seed draws the prompts and world facts."""
     for number, (name, (said, check)) in bench.chosen(cases.PREFERENCES):
-        adapter, name = bench.pipeline.adapter(key := f"preference{number}-{seed}"), name.partition(":")[2]
+        adapter, name = bench.pipeline.adapter(f"preference{number}"), name.partition(":")[2]
+        key = f"{adapter.name}-{seed}"
 
         def say(adapter: Adapter = adapter, said: str = said) -> list[bool]:
             adapter.chat(said, max_tokens=4)
@@ -155,12 +159,25 @@ def preferences(bench: Bench, seed: int) -> Figures:
             adapter.study(wait=True)
             return [any(each.studied and each.kind == "preference" for each in adapter.lessons())]
 
-        yield f"preference, {name}: studied", (studied := bench.once(f"{key}/studied", say)), ""
+        yield f"preference, {name}: studied", (studied := bench.once(f"{adapter.name}/studied", say)), ""
         told = _obeyed(bench, f"{key}/prompted", bench.base, seed, check, system=said)
         yield f"preference, {name}: in the system prompt", told, ""
         yield f"preference, {name}", _obeyed(bench, f"{key}/habit", adapter, seed, check), ">= the line above"
         if all(studied):
             yield f"preference, {name}: world facts kept", bench.world_kept(key, adapter, None), ">= 90%"
+
+
+def letter_case(bench: Bench, seed: int) -> Figures:
+    """The one part with notes on, as they are by default. The case is then put on the reply's text."""
+    for name, (said, check) in cases.PREFERENCES.items():
+        if name.startswith("change_case:"):
+            adapter = bench.pipeline.adapter(name := name.partition(":")[2])
+            if not adapter.lessons():
+                adapter.chat(said, max_tokens=1)
+                adapter.wait()
+            key, title = f"{name}-{seed}", f"with notes, {name}"
+            yield title, _obeyed(bench, f"{key}/notes", adapter, seed, check, notes=True), ""
+            yield f"{title}: world facts kept", bench.world_kept(key, adapter, None, notes=True), ">= 90%"
 
 
 def ratings(bench: Bench, seed: int) -> Figures:
@@ -204,7 +221,10 @@ def latency(bench: Bench, seed: int) -> Figures:
     yield "one correction, in PEFT steps", ours / theirs, "<= 2"
 
 
-PARTS = {each.__name__: each for each in (banking, clinc, together, manners, preferences, ratings, latency)}
+PARTS = {
+    each.__name__: each
+    for each in (banking, clinc, together, manners, preferences, letter_case, ratings, latency)
+}
 
 if __name__ == "__main__":
     options = parser(__doc__, PARTS, LARGER)

@@ -142,6 +142,9 @@ class Lesson(Draft):
     studied: bool = False
 
 
+LetterCase = Literal["lower", "upper"]
+
+
 class Teacher(Record):
     """Whose distribution is the target. By default, the base model's under the example's own prompt."""
 
@@ -153,7 +156,7 @@ class Teacher(Record):
     temperature: float = 1.0
     # Characters that it may not write, and the case that its tokens are put in.
     banned: str = ""
-    case: Literal["lower", "upper"] | None = None
+    case: LetterCase | None = None
     # Spans of the answer's characters that it is taken to be sure of. The end token is one past the last.
     fixed: list[tuple[int, int]] = []
 

@@ -16,6 +16,7 @@ import mlx.core as mx
 from afterturn.actors import hub
 from afterturn.actors.inference.export.jobs import ExportJobs
 from afterturn.actors.inference.listening.heads import Heads
+from afterturn.actors.inference.listening.spelling import Spellings
 from afterturn.actors.inference.model import cpu
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
@@ -34,7 +35,7 @@ from afterturn.schemas.briefing import Briefing
 from afterturn.schemas.errors import Conflict, Unavailable, error_from_code
 from afterturn.schemas.messages import runs
 from afterturn.schemas.messages.control import CHECKPOINT, LAUNCHER, OPTIMIZER, Done, Failure, Peer
-from afterturn.schemas.messages.listening import Compare, Sort
+from afterturn.schemas.messages.listening import Compare, ReadSpelling, Sort
 from afterturn.schemas.messages.serving import (
     BlockPublished,
     Cancel,
@@ -73,8 +74,9 @@ class InferenceService(Service):
         block_budget = runtime.cache_megabytes * 2**20 // 8
         readers = Encoder(config.encoder), Reranker(config.reranker) if config.reranker else None
         self._library = Library(self._name, *readers, runtime.resident_adapters, block_budget)
-        self._replies = Replies(self._base, self._library, config.limits)
         self._heads = Heads(self._library.encoder)
+        self._spellings = Spellings(self._heads.encoder)
+        self._replies = Replies(self._base, self._library, self._spellings, config.limits)
         self._background = Background(self._base, self._library, runtime.cache_megabytes * 2**20 // 4)
         self._gauge = Gauge(self._base.network, config.limits.memory_megabytes)
         self._training = Training(self._base, self._library, self._gauge, config)
@@ -105,6 +107,8 @@ class InferenceService(Service):
                 scheduler.add(self._replies.route(message, ticket), ticket, is_reply=True)
             case Sort() | Compare():
                 scheduler.add(self._heads.answer(message, ticket), ticket, is_reply=True)
+            case ReadSpelling():
+                yield reply(ticket, self._spellings.of(message.preference))
             case Describe():
                 base = self._base
                 yield reply(
@@ -151,6 +155,7 @@ class InferenceService(Service):
                 self._library.erase(message.adapter)
                 for cache in (
                     self._heads.encoder,
+                    self._replies.originals,
                     self._base.prefixes,
                     self._background.prefixes,
                     self._training.trainer.batches,

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.link.metrics import Metrics
-from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Example
 from afterturn.schemas.lora import LoraSpec
 from afterturn.schemas.messages.control import CHECKPOINT, KERNEL, OPTIMIZER
-from afterturn.schemas.messages.serving import Embed, Embedded, Passage, Write, Written
+from afterturn.schemas.messages.listening import ReadSpelling, Spelling
+from afterturn.schemas.messages.serving import Passage, Write, Written
 from afterturn.schemas.messages.storage import Changed
 from afterturn.schemas.messages.training import (
     Apply,
@@ -77,8 +77,8 @@ class Attempt:
         own = {"attempt": self._begin.attempt, "adapter": self._begin.adapter, "blocks": blocks}
         return (await self._link.ask([self._begin.trainer], request.model_copy(update=own), Written)).passages
 
-    async def embed(self, texts: list[str]) -> Array:
-        return (await self._link.ask([self._begin.trainer], Embed(texts=texts), Embedded)).vectors
+    async def spelling(self, preference: str) -> Spelling:
+        return await self._link.ask([self._begin.trainer], ReadSpelling(preference=preference), Spelling)
 
     async def weights(self) -> Weights:
         return await self._link.ask([self._begin.trainer], ReadCandidate(**self._which()), Weights)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from afterturn.schemas.base import Record
+from afterturn.schemas.lessons import LetterCase
 from afterturn.schemas.wire import Message
 
 SentenceKind = Literal[
@@ -61,3 +62,18 @@ class Clash(Record):
 
 class Compared(Message):
     clashes: list[Clash]
+
+
+class ReadSpelling(Message):
+    """Answered with `Spelling`."""
+
+    preference: str
+
+
+class Spelling(Message):
+    """What a preference asks of a reply's letters and marks, if anything."""
+
+    case: LetterCase | None = None
+    avoided: str = ""
+    # It is such a rule, and asks for something else as well.
+    and_more: bool = False

@@ -9,12 +9,13 @@ from afterturn.actors.inference.model.network import Lora, on_prompt
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.serving.choice import Choice
 from afterturn.actors.inference.serving.fading import Fading
+from afterturn.actors.inference.serving.letter_case import CaseStream
 from afterturn.actors.inference.serving.writer import Writer
 from afterturn.actors.runtime.service import Send, reply
 from afterturn.schemas.base import Array
 from afterturn.schemas.config import LimitsConfig
 from afterturn.schemas.errors import InvalidInput
-from afterturn.schemas.messages.serving import Generate, Started
+from afterturn.schemas.messages.serving import Generate, Started, Text
 from afterturn.schemas.recall import ACKNOWLEDGEMENT, asked, with_notes
 from afterturn.schemas.wire import Message, Ticket
 
@@ -32,6 +33,7 @@ class Answer:
         self._writer = Writer(request, base)
         self._prompt = self._plain = self._writer.prompt(request.messages)
         self._unsent: list[Message | None] = []
+        self.cased: CaseStream | None = None
 
     def write(
         self, choice: Choice, turns: Sequence[list[Lora]], version: int, limits: LimitsConfig
@@ -43,6 +45,7 @@ class Answer:
         """
         writer, cached = self._writer, 0
         self._add_notes(choice)
+        self.cased = CaseStream(choice.case) if choice.case else None
         started = Started(
             version=version,
             applied=any(turns),
@@ -94,7 +97,10 @@ class Answer:
         return True
 
     def _sent(self) -> Iterator[Send]:
-        yield from (reply(self._ticket, message) for message in self._unsent if message is not None)
+        for message in (each for each in self._unsent if each is not None):
+            if self.cased and isinstance(message, Text):
+                message = message.model_copy(update={"text": self.cased.add(message.text)})
+            yield reply(self._ticket, message)
         self._unsent.clear()
 
     def _opening(self, choice: Choice) -> list[int]:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
+from afterturn.actors.inference.listening.spelling import Spellings
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall import Encoder, Gate
 from afterturn.actors.inference.recall.library import Served
 from afterturn.actors.inference.serving.phrases import phrase
 from afterturn.schemas.habits import job_of
-from afterturn.schemas.lessons import Turn
+from afterturn.schemas.lessons import LetterCase, Turn
+from afterturn.schemas.messages.listening import Spelling
 from afterturn.schemas.messages.serving import Generate
 from afterturn.schemas.recall import Match, Recall, Recalled, asked, note_of
 
@@ -32,6 +34,8 @@ class Choice:
     habit: str | None = None
     # The standing preferences among `blocks` and `notes`, which are used whether or not they are recalled.
     preferences: list[int] = field(default_factory=list)
+    # The preferences for a letter case, newest first. It is put on the reply's text, which counts as a note.
+    cases: dict[int, LetterCase] = field(default_factory=dict)
     # Words that the reply starts with. If `closed`, they are all of it.
     opening: str = ""
     closed: bool = False
@@ -45,6 +49,10 @@ class Choice:
         return replace(self, blocks=blocks, notes=self.on_trial | self.notes, on_trial={})
 
     @property
+    def case(self) -> LetterCase | None:
+        return next(iter(self.cases.values()), None)
+
+    @property
     def untold(self) -> bool:
         return self.closed and self.recall.untold
 
@@ -53,11 +61,11 @@ class Choice:
         return [
             {"lesson": each, "from": "weights" if each in self.blocks else "note"}
             for each in dict.fromkeys([*(match.id for match in self.recall.lessons), *self.preferences])
-            if each in self.blocks or each in self.notes
+            if each in self.blocks or each in self.notes or each in self.cases
         ]
 
 
-def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
+def choose(served: Served, request: Generate, encoder: Encoder, spellings: Spellings) -> Work[Choice]:
     if request.raw or not request.recall:
         return Choice(Recall())
     gate, messages = (yield from _with_pending(served, request, encoder)), _as_asked(request)
@@ -88,7 +96,7 @@ def choose(served: Served, request: Generate, encoder: Encoder) -> Work[Choice]:
             choice.notes[lesson] = note
     choice.primed &= bool(choice.blocks or choice.notes)
     if not choice.closed:
-        _add_preferences(choice, served, request)
+        _add_preferences(choice, served, request, spellings)
     return choice
 
 
@@ -142,16 +150,27 @@ def _as_asked(request: Generate) -> list[Turn]:
     return messages
 
 
-def _add_preferences(choice: Choice, served: Served, request: Generate) -> None:
+def _add_preferences(choice: Choice, served: Served, request: Generate, spellings: Spellings) -> None:
     cues = {cue.lesson: cue for cue in (*served.preferences, *request.pending) if cue.preference}
     choice.preferences = sorted(cues.keys() - set(request.replaced), reverse=True)[:_MOST_PREFERENCES]
     # Their blocks are studied apart and on plain replies, so only a few are added up, and only there.
     studied = [each for each in choice.preferences if each in served.studied and _is_plain(request)]
+    if request.notes is False:
+        choice.blocks |= {lesson: served.studied[lesson] for lesson in studied}
+        return
+    room = _MOST_PREFERENCE_BLOCKS
     for lesson in choice.preferences:
-        if lesson in studied[: None if request.notes is False else _MOST_PREFERENCE_BLOCKS]:
-            choice.blocks[lesson] = served.studied[lesson]
-        elif request.notes is not False:
-            choice.notes[lesson] = note_of(cues[lesson])
+        note = note_of(cues[lesson])
+        rule = spellings.of(note) if _is_plain(request) else Spelling()
+        if rule.case:
+            choice.cases[lesson] = rule.case
+        if rule.case and not rule.and_more:
+            continue
+        # The block of a rule of spelling has learned that alone.
+        if lesson in studied and room and not rule.and_more:
+            choice.blocks[lesson], room = served.studied[lesson], room - 1
+        else:
+            choice.notes[lesson] = note
 
 
 def _with_pending(served: Served, request: Generate, encoder: Encoder) -> Work[Gate]:

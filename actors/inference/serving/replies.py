@@ -1,11 +1,13 @@
 """The jobs that answer: Generate, Explain and Route."""
 
+from afterturn.actors.inference.listening.spelling import Spellings
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.library import Library, Served
 from afterturn.actors.inference.serving.answer import Answer
 from afterturn.actors.inference.serving.choice import Choice, choose
+from afterturn.actors.inference.serving.letter_case import Originals
 from afterturn.actors.inference.serving.writer import for_model
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.config import LimitsConfig
@@ -15,27 +17,32 @@ from afterturn.schemas.wire import Ticket
 
 
 class Replies:
-    def __init__(self, base: BaseModel, library: Library, limits: LimitsConfig) -> None:
+    def __init__(self, base: BaseModel, library: Library, spellings: Spellings, limits: LimitsConfig) -> None:
+        self.originals = Originals()
         self._base = base
         self._library = library
+        self._spellings = spellings
         self._limits = limits
 
     def generate(self, request: Generate, ticket: Ticket | None, candidate: Lora | None = None) -> Work[None]:
         request = for_model(request, self._base.template)
+        request = request.model_copy(update={"messages": self.originals.restored(request.messages)})
         answer = Answer(self._base, request, ticket)
         served = yield from self._library.served(request.adapter, request.version)
-        choice = yield from choose(served, request, self._library.encoder)
+        choice = yield from choose(served, request, self._library.encoder, self._spellings)
         choice.primed &= not candidate
         while True:
             turns = [[candidate]] if candidate else (yield from self._turns(request.adapter, served, choice))
             if (yield from answer.write(choice, turns, served.version, self._limits)):
-                return
+                break
             answer, choice = Answer(self._base, request, ticket), choice.from_notes()
+        if answer.cased:
+            self.originals.keep(answer.cased)
 
     def explain(self, explain: Explain, ticket: Ticket | None) -> Work[None]:
         request = for_model(explain.request, self._base.template)
         served = yield from self._library.served(request.adapter, request.version)
-        choice = yield from choose(served, request, self._library.encoder)
+        choice = yield from choose(served, request, self._library.encoder, self._spellings)
         yield reply(ticket, Explained(recall=choice.recall, recalled=choice.recalled, untold=choice.untold))
 
     def route(self, request: Route, ticket: Ticket | None) -> Work[None]:

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Literal
 
 from afterturn.pipeline.text.sentences import split_sentences
-from afterturn.schemas.lessons import Example, Teacher, Turn
+from afterturn.schemas.lessons import Example, LetterCase, Teacher, Turn
 from afterturn.schemas.messages.serving import Passage
 from afterturn.schemas.recall import asked
 
@@ -24,7 +23,7 @@ class Form:
     start: str = ""
     end: str = ""
     # The rest is of what stands between those two.
-    case: Literal["lower", "upper"] | None = None
+    case: LetterCase | None = None
     avoided: str = ""
     one_sentence: bool = False
 

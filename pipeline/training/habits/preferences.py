@@ -15,7 +15,6 @@ from afterturn.pipeline.training.habits.endings import ending_of
 from afterturn.pipeline.training.habits.form import Form
 from afterturn.pipeline.training.habits.guard import Guard
 from afterturn.pipeline.training.habits.ordinary import in_form
-from afterturn.pipeline.training.habits.spelling import spelling_rule
 from afterturn.pipeline.training.habits.teacher import losses, told
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
 from afterturn.pipeline.training.loop import Course, train
@@ -23,7 +22,7 @@ from afterturn.schemas.config import HabitsConfig
 from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.messages.serving import Passage, Sampling, Write
 from afterturn.schemas.messages.training import Step, Update
-from afterturn.schemas.recall import with_notes
+from afterturn.schemas.recall import asked, with_notes
 
 _TOKENS = 28
 # Every fourth request is not trained on, and tests the block.
@@ -54,17 +53,18 @@ class PreferenceStudy:
         """The rows that it was trained on. Raises `NotLearned` if the note still does better."""
         plain = await self._write(self._prompts)
         noted = await self._write([with_notes(prompt, [self._preference]) for prompt in self._tests])
-        form = await spelling_rule(self._preference, self._attempt.embed)
+        rule = await self._attempt.spelling(self._preference)
+        form = Form(case=rule.case, avoided=rule.avoided) if rule.case or rule.avoided else None
         if form := form or await ending_of(self._preference, self._write):
             rows = [form.row(*pair) for pair in zip(self._prompts, map(form.put_on, plain), strict=True)]
             return await self._learn(rows, form, form.fits, noted)
         heeding = await self._write([told(prompt, self._preference) for prompt in self._prompts])
         if traits := asked_for(self._preference, heeding, plain):
-            return await self._by_traits(heeding, traits, noted)
+            return await self._by_traits(heeding, plain, traits, noted)
         return await self._by_likelihood(heeding, noted)
 
     async def _by_traits(
-        self, first: Sequence[Passage], traits: set[str], noted: Sequence[Passage]
+        self, first: Sequence[Passage], plain: Sequence[Passage], traits: set[str], noted: Sequence[Passage]
     ) -> list[Example]:
         """Requests whose reply does not obey are asked again, by sampling."""
 
@@ -81,7 +81,14 @@ class PreferenceStudy:
         form = Form.of([reply.text for reply in kept.values()])
         if not all(reply.ended for reply in kept.values()):
             form = replace(form, end="", one_sentence=False)
-        return await self._learn([self._taught(form, *pair) for pair in kept.items()], form, obeys, noted)
+        rows = {index: self._taught(form, index, reply) for index, reply in kept.items()}
+        # Told how to answer, a small model knows less. So its usual answer is better, if the form is enough.
+        for index, (prompt, reply) in enumerate(zip(self._prompts, map(form.put_on, plain), strict=True)):
+            if obeys(reply) and (index not in kept or asked(prompt).endswith("?")):
+                # Left to itself, the teacher would follow "*" with "sigh", and refuse.
+                first_word = plain[index].text.split()[:1]
+                rows[index] = form.row(prompt, reply).model_copy(update={"stressed": first_word})
+        return await self._learn([*rows.values()], form, obeys, noted)
 
     async def _by_likelihood(self, heeding: Sequence[Passage], noted: Sequence[Passage]) -> list[Example]:
         """The replies that the note gave must be clearly likelier under the block than under the base."""

@@ -14,13 +14,14 @@ from afterturn.schemas.messages.serving import Passage
 _LEAST_LIFT = 0.3
 # Traits whose lift is this near to the greatest are asked for too.
 _NEAR = 0.8
+_MOST_REPEATS = 2
 _COMMON_MARKS = set(",.!?:-*")
 _MOST_SENTENCES, _MOST_WORDS = (1, 2, 3), (3, 12, 25)
 
 
 def traits_of(reply: Passage, preference: str) -> set[str]:
     text = reply.text.strip()
-    if not text:
+    if not text or _loops(text):
         return set()
     words = re.findall(r"\w+", text.casefold())
     marks = {each for each in text if not (each.isalnum() or each == " ")}
@@ -35,6 +36,12 @@ def traits_of(reply: Passage, preference: str) -> set[str]:
         found |= {f"has at most {most} words" for most in _MOST_WORDS if len(words) <= most}
         found.add(f"ends with {text[-1] if text[-1] in marks else ''.join(words[-1:])!r}")
     return found
+
+
+def _loops(text: str) -> bool:
+    """As "* * * * *" does, which would else pass for a list."""
+    words = text.split()
+    return max(Counter(zip(words, words[1:], words[2:], strict=False)).values(), default=0) > _MOST_REPEATS
 
 
 def asked_for(preference: str, heeding: Sequence[Passage], plain: Sequence[Passage]) -> set[str]:

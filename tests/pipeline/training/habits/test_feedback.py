@@ -260,6 +260,21 @@ def test_a_preference_is_a_note_in_every_job_until_another_contradicts_it(adapte
     assert used() == [{"lesson": long.id, "from": "note"}]
 
 
+def test_a_letter_case_is_put_on_the_reply_that_the_model_would_give_anyway(adapter):
+    def two_turns(**options):
+        first = adapter.chat(asking("my dog"), learn=False, max_tokens=8, **options)
+        later = [{"role": "assistant", "content": first.text}, {"role": "user", "content": "the port"}]
+        second = adapter.chat([*asking("my dog"), *later], learn=False, max_tokens=8, **options)
+        return [first.text, second.text], first.recalled
+
+    usual, _ = two_turns()
+    assert usual != [text.upper() for text in usual]
+    [lesson] = adapter.chat("From now on, always answer in all caps.").lessons
+    adapter.wait()
+    assert two_turns() == ([text.upper() for text in usual], [{"lesson": lesson.id, "from": "note"}])
+    assert two_turns(notes=False) == (usual, [])
+
+
 def test_a_remark_in_the_next_turn_is_feedback(adapter):
     turns = [("user", "Write a note to my team."), ("assistant", "hello team"), ("user", "That's too short.")]
     [lesson] = adapter.chat([{"role": role, "content": text} for role, text in turns]).lessons

@@ -5,12 +5,10 @@ import asyncio
 import numpy as np
 import pytest
 
-from afterturn.actors.inference.recall import Encoder
 from afterturn.actors.inference.training.respelling import respelled, respelling
 from afterturn.pipeline.training.habits.endings import ending_of
 from afterturn.pipeline.training.habits.form import Form
-from afterturn.pipeline.training.habits.spelling import spelling_rule
-from afterturn.schemas.config import Config
+from afterturn.pipeline.training.habits.traits import traits_of
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Passage
 
@@ -82,18 +80,9 @@ def test_closing_words_must_be_the_user_s_own(added, found):
     assert form == (Form(end=added) if found else None)
 
 
-def test_a_rule_of_spelling_is_told_from_what_only_sounds_like_one():
-    encoder = Encoder(Config().encoder)
+def test_a_reply_that_loops_obeys_nothing():
+    def is_listed(text):
+        return "starts with '*'" in traits_of(Passage(text=text, ended=False), "Use bullet points.")
 
-    async def embed(texts):
-        return encoder.encode(texts)
-
-    rules = {
-        "Please answer me in all lowercase.": Form(case="lower"),
-        "ALWAYS ANSWER IN ALL CAPS": Form(case="upper"),
-        "I hate commas, leave them out.": Form(avoided=","),
-        "Use plenty of commas.": None,
-        "Never use parentheses.": None,
-        "Always write SQL keywords in uppercase.": None,
-    }
-    assert {said: asyncio.run(spelling_rule(said, embed)) for said in rules} == rules
+    assert is_listed("* Tea\n* Milk\n* Eggs\n* Bread")
+    assert not is_listed("* * *\n\n* * *\n\n* * *")
