@@ -28,7 +28,7 @@ def draw(results: dict[str, list], picture: str) -> None:
         for key, replies in results.items():
             run, model, count = [*key.split("/"), "", ""][:3]
             if run.startswith(f"{part}-") and model in ("base", "habit", "prompted"):
-                marks[model][int(count)] += [100 * right for right, _ in replies]
+                marks[model][int(count)].append(fmean(100 * right for right, _ in replies))
                 seeds.add(run)
         for model, label in {"habit": "habit, no examples", "prompted": "4 nearest in the prompt"}.items():
             if marks[model]:
@@ -36,7 +36,7 @@ def draw(results: dict[str, list], picture: str) -> None:
                 axes.plot([at for at, _ in points], [fmean(each) for _, each in points], "o-", label=label)
         if base := marks["base"].get(0):
             axes.axhline(fmean(base), color="grey", linestyle="--", label="base model")
-            title += f"\n{len(base) // len(seeds)} new cases, {len(seeds)} seed{'s' * (len(seeds) > 1)}"
+            title += f"\n{len(seeds)} seed{'s' * (len(seeds) > 1)}"
             axes.legend()
         axes.set(title=title, xlabel=unit, ylabel="right, %", ylim=(-3, 103))
     figure.savefig(picture, dpi=80)

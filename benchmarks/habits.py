@@ -24,7 +24,8 @@ from afterturn.schemas.config import Config
 
 # A figure's name, its value for one seed, and its target.
 Figures = Iterator[tuple[str, list[bool] | float, str]]
-_LABEL_TOKENS, _REPLY_TOKENS, _RATED_TOKENS = 16, 48, 16
+# Banking77's longest labels take more than 16 tokens.
+_LABEL_TOKENS, _REPLY_TOKENS, _RATED_TOKENS = 24, 48, 16
 
 
 def _served(reply: Reply, **feedback) -> float:
