@@ -1,5 +1,6 @@
 """BERT's layers, in numpy: MLX's `exp` and `erf` are scalar on a CPU."""
 
+import copy
 import itertools
 import math
 from collections.abc import Sequence
@@ -36,6 +37,24 @@ class Bert:
             self.weights = {name: stored.get_tensor(key).astype(np.float32) for name, key in keys.items()}
         # The table is four fifths of a multilingual model, and few of its rows are used: it stays mapped.
         self.table = safe_open(path, "numpy").get_slice(table)
+        self._merged: dict[str, Array] = {}
+
+    def merge(self, tuned: dict[str, Array]) -> None:
+        """Adds a LoRA's products to the weights, and takes its other arrays as they are."""
+        self._merged = {key: values for key, values in tuned.items() if key.endswith((".a", ".b"))}
+        for site in {key[:-2] for key in self._merged}:
+            a, b = (self._merged[f"{site}.{each}"].astype(np.float32) for each in "ab")
+            self.weights[f"{site}.weight"] += b @ a
+        self.weights |= {key: tuned[key].astype(np.float32) for key in tuned.keys() - self._merged.keys()}
+
+    def with_lora(self, tuned: dict[str, Array]) -> "Bert":
+        """The same weights under another LoRA. Further ranks take the merged one away again."""
+        other = copy.copy(self)
+        other.weights = self.weights | tuned
+        for site in {key[:-2] for key in self._merged} & {key[:-2] for key in tuned}:
+            other.weights[f"{site}.a"] = np.vstack([tuned[f"{site}.a"], self._merged[f"{site}.a"]])
+            other.weights[f"{site}.b"] = np.hstack([tuned[f"{site}.b"], -self._merged[f"{site}.b"]])
+        return other
 
     def rows(self, tokens: Sequence[int]) -> Array:
         rows = [self.table[token : token + 1] for token in tokens]
@@ -70,6 +89,8 @@ class Bert:
     def linear(self, name: str, x: Array) -> Array:
         y = project(x, self.weights[f"{name}.weight"])
         y += self.weights[f"{name}.bias"]
+        if f"{name}.a" in self.weights:
+            y += project(project(x, self.weights[f"{name}.a"]), self.weights[f"{name}.b"])
         return y
 
     def _by_head(self, name: str, states: Array, cuts: Sequence[int]) -> list[Array]:

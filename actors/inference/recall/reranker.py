@@ -30,20 +30,17 @@ class Reranked(NamedTuple):
 
 class Reranker:
     def __init__(self, name: str) -> None:
-        self._bert = bert = Bert(name)
-        self._pairs = PairTokenizer(bert)
+        self.bert = bert = Bert(name)
+        self.pairs = PairTokenizer(bert)
         tuned = load(resources.files(__package__).joinpath(WEIGHTS).read_bytes())
         if not np.array_equal(tuned.pop("base"), bert.rows([0])[0]):
             raise InvalidInput(f"reranker: {name} is not the model that recall's weights were fitted to")
-        tuned = {key: values.astype(np.float32) for key, values in tuned.items()}
-        for site in [key.removesuffix(".a") for key in tuned if key.endswith(".a")]:
-            bert.weights[f"{site}.weight"] += tuned.pop(f"{site}.b") @ tuned.pop(f"{site}.a")
-        bert.weights |= tuned
+        bert.merge(tuned)
 
     def read(self, exchange: Sequence[str], message: str, statements: Sequence[str]) -> list[Reranked]:
         """`exchange` is the turns just before the message."""
-        bert = self._bert
-        pairs = [self._pairs.encode(exchange, message, each) for each in statements]
+        bert = self.bert
+        pairs = [self.pairs.encode(exchange, message, each) for each in statements]
         lengths = [len(tokens) for tokens, _ in pairs]
         states = bert.embed([tokens for tokens, _ in pairs], [each for _, types in pairs for each in types])
         for index in range(bert.layers):
@@ -54,8 +51,8 @@ class Reranker:
 
 class PairTokenizer:
     def __init__(self, bert: Bert) -> None:
-        self._tokenizer = Tokenizer(bert.tokenizer_file, _STATEMENT_TOKENS)
-        self._first, self._end = self._tokenizer.encode("").ids
+        self.tokenizer = Tokenizer(bert.tokenizer_file, _STATEMENT_TOKENS)
+        self._first, self._end = self.tokenizer.encode("").ids
 
     def encode(self, exchange: Sequence[str], message: str, statement: str) -> tuple[list[int], list[int]]:
         """The tokens, and the type of each."""
@@ -65,4 +62,4 @@ class PairTokenizer:
         return asked + told, [0] * len(asked) + [1] * len(told)
 
     def _ended(self, text: str, most: int) -> list[int]:
-        return [*self._tokenizer.encode(text[: 12 * most], add_special_tokens=False).ids[:most], self._end]
+        return [*self.tokenizer.encode(text[: 12 * most], add_special_tokens=False).ids[:most], self._end]

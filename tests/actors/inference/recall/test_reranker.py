@@ -1,5 +1,6 @@
 """What the reranker adds to the gate, on model-written cases that it was not fitted on."""
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
@@ -42,6 +43,16 @@ def test_a_pair_is_read_as_transformers_reads_it():
     with torch.no_grad():
         wanted = AutoModel.from_pretrained(folder)(**theirs).last_hidden_state[0, 0].numpy()
     assert states[0] == pytest.approx(wanted, abs=0.01)
+
+
+def test_another_lora_shares_the_rerankers_weights_without_its_tuning(reranker):
+    site, draw = "encoder.layer.2.intermediate.dense", np.random.default_rng(0).standard_normal
+    x, a, b = (draw(shape, np.float32) for shape in ((3, 384), (4, 384), (1536, 4)))
+    shared = reranker.bert.with_lora({f"{site}.a": a, f"{site}.b": b})
+    untuned = Bert(Config().reranker).linear(site, x)
+    assert shared.weights[f"{site}.weight"] is reranker.bert.weights[f"{site}.weight"]
+    assert shared.linear(site, x) == pytest.approx(untuned + x @ a.T @ b.T, abs=0.001)
+    assert reranker.bert.linear(site, x) != pytest.approx(untuned, abs=0.01)
 
 
 @pytest.mark.parametrize(
