@@ -40,9 +40,12 @@ def asked_anew(adapter: Adapter, cases: list[dict[str, Any]], name: str, target:
     """All are told before any is asked, each in a new conversation."""
     for case in [] if adapter.lessons() else cases:
         converse(adapter, case["say"])
-    right = from_weights = 0
+    right = from_weights = found = 0
+    texts = {each.id: each.statement or each.answer or "" for each in adapter.lessons()}
     for case in cases:
         reply = adapter.chat(case["ask"], learn=False, max_tokens=48)
+        recalled = "\n".join(texts[each["lesson"]] for each in reply.recalled)
+        found += all(holds(recalled, spellings) for spellings in case["expect"])
         wanted = [holds(reply.text, spellings) for spellings in case["expect"]]
         if all(wanted) and not any(holds(reply.text, each) for each in case.get("avoid", [])):
             right += 1
@@ -51,6 +54,7 @@ def asked_anew(adapter: Adapter, cases: list[dict[str, Any]], name: str, target:
             report.miss(f"{case['say']} {case['ask']!r} -> {reply.text!r} {reply.recalled}")
     report.count(name, right, len(cases), target)
     report.count("  with no note", from_weights, len(cases))
+    report.count("  a recalled lesson held the answer", found, len(cases))
 
 
 def kept(pipeline: Pipeline, args: Namespace, report: Report) -> None:
@@ -167,7 +171,7 @@ PARTS = {
 if __name__ == "__main__":
     options = parser(__doc__, PARTS, LARGER)
     options.add_argument("data", type=Path)
-    options.add_argument("--set", choices=SETS, default="heldout", help="dev has corrections and both_stand")
+    options.add_argument("--set", choices=SETS, default="heldout")
     options.add_argument("--every", type=int, default=1, help="take only every Nth case")
     options.add_argument("--lessons", type=Path, help="write the lessons of `rewrites` here")
     arguments = options.parse_args()

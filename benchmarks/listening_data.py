@@ -2,14 +2,17 @@
 
 import csv
 import random
+import re
 import string
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
-from listening_topics import WRITTEN, inside, lookalikes, sections, topics
+from cards import VALUE, Person, persons, unmarked
+from listening_topics import WRITTEN, inside, lists, lookalikes, sections, several, topics
 
+from afterturn.pipeline.text.envelope import opened
 from afterturn.pipeline.text.sentences import PASTED, own_sentences
 from afterturn.schemas.messages.listening import FACTS
 
@@ -47,7 +50,20 @@ _ASIDES = (
     *("{}, any ideas?", "Just so you know, {}", "{}, can you help me plan?", "Note: {}", "Save this: {}"),
     *("Hi! So {}", "{} by the way", "Since {}, what would you recommend?", "Well, {}, you see"),
 )
-_KINDS_OF_MARK = {"=": STATED[:2], ">": STATED[:2], "~": ("correction",), "+": STATED}
+# How often a sentence of each kind of message ends its line.
+_NEW_LINES = {"own": 0.2, "pasted": 0.4, "listed": 0.9}
+_KINDS_OF_MARK = {"=": STATED[:2], ">": (*STATED[:2], "correction"), "~": ("correction",), "+": STATED}
+_JOINS = (
+    "{a}, {s}",
+    "{a} and {s}",
+    "{s}, {a}",
+    "{a}, {s}, {b}",
+    "{a} ({s})",
+    "{a}, {s}, so {b}",
+    "{a} but {s}",
+)
+# A card that holds a secret is no example of a fact.
+_SECRET_CARD = re.compile(r"pass(word|code|phrase|wort)|\bPIN\b|contraseña|mot de passe", re.IGNORECASE)
 _SECRET_WORDS = (
     *("tulip", "Falcon", "mossy", "hunter", "Summer", "ladle", "orbit", "Zebra", "quartz", "pickle"),
     *("Biscuit", "dragon", "Liverpool", "velvet", "Otter", "marmalade", "Sonne", "Apfel", "gato", "Luna"),
@@ -81,6 +97,10 @@ def arena(data: Path, tuning: bool) -> list[str]:
     return [row["prompt"] for index, row in rows if (index % 3 == 0) == tuning]
 
 
+def people() -> list[Person]:
+    return [each for each in persons(reporting=False) if not each.topic.startswith("documents")]
+
+
 class Messages:
     """A sentence is encoded once, so putting sentences together in new ways costs nothing."""
 
@@ -98,10 +118,21 @@ class Messages:
         self._facts += [
             (chance.choice(_ASIDES).format(each), ("rough",)) for each in chance.sample(some, 200)
         ]
-        self._secrets = [(self._secret(each), ("secret",)) for each in written["secret"] * 3]
+        self._facts += [
+            (f"{lead} {fact}", ("rough",)) for lead in written["own lead"] for fact in chance.sample(some, 4)
+        ]
+        marked = [
+            value for each in people() for card in each.wordings.values() for value in VALUE.findall(card[0])
+        ]
+        self._words = sorted(
+            {word for each in marked for word in each.split() if word.isalpha() and word[3:]}
+        )
+        secrets = written["secret"] * 2 + sections("secrets.txt")["passing"] * 3
+        self._secrets = [(self._secret(each), ("secret",)) for each in secrets]
+        self._varied = [*self._topics(), *self._cards()]
         self._alone = [
             *([each] for each in self._facts + self._secrets),
-            *self._topics(),
+            *self._coded(),
             *self._everyday(),
             *self._public(data),
             *self._plain(),
@@ -112,10 +143,47 @@ class Messages:
                 [(f"{chance.choice([each for each in written['lead'] if each[-1] == ':'])} {fact}", NOTHING)]
                 for fact in chance.sample(written["fact"] + written["rough"], 300)
             ),
+            # The word before the colon decides whose the sentence is.
+            *(
+                [(f"{chance.choice(written[section])} {fact}", right)]
+                for fact in chance.sample(some + written["rough"][:100], 160)
+                for section, right in (("aside", ("rough",)), ("order", NOTHING))
+            ),
         ]
 
     def epoch(self) -> list[list[Labelled]]:
-        return [*self._alone, *(self._composed() for _ in range(3000))]
+        varied = self._random.sample(self._varied, len(self._varied) // 2)
+        return [*self._alone, *varied, *(self._composed() for _ in range(3000))]
+
+    def _coded(self) -> Iterator[list[Labelled]]:
+        """Secrets and harmless codes amid the same talk, so that only their own words tell them apart."""
+        chance, written = self._random, sections("secrets.txt")
+        yield from ([(self._secret(each), STATED[:2])] for each in written["harmless"] * 3)
+        talk = [
+            inside(each) for each in self._written["fact"][:300] + self._written["rough"] if each.isascii()
+        ]
+        for name, right, count in (("secret clause", ("secret",), 600), ("harmless clause", ("rough",), 400)):
+            for clause in chance.choices(written[name], k=count):
+                first, second = chance.sample(talk, 2)
+                text = chance.choice(_JOINS).format(a=first, b=second, s=self._secret(clause))
+                yield [(text, right)]
+
+    def _cards(self) -> Iterator[list[Labelled]]:
+        chance = self._random
+        for person in people():
+            for card in person.wordings.values():
+                if not _SECRET_CARD.search(" ".join(card)):
+                    value, parts = VALUE.findall(card[0])[0], own_sentences(unmarked(chance.choice(card[1:])))
+                    yield [(each, STATED[: 1 + len(parts)] if value in each else ()) for each in parts]
+                # "Dentist:" is no speaker.
+                if (label := opened(card[-1]).label) and label.islower():
+                    yield [(chance.choice([label, label.capitalize()]), ("other",))]
+            # What comes before a request may well be a fact.
+            for request in chance.sample(person.requests, 20):
+                if len(own_sentences(request.text)) == 1 and (
+                    request.tag != "-" or request.text.endswith("?")
+                ):
+                    yield [(request.text, NOTHING)]
 
     def _plain(self) -> Iterator[list[Labelled]]:
         same = ("question", "correction", "preference", "remark", "forget", "private", "job", "name")
@@ -131,16 +199,19 @@ class Messages:
                 yield from [[(text, right)]] * 3
                 if section not in ("job", "assistant", "name", "label") and self._random.random() < 0.4:
                     yield [(text.lower().rstrip(".?!"), right)]
-        yield from [[(each, NOTHING) for each in own_sentences(text)] for text in self._written["puzzle"]] * 5
+        for text in self._written["puzzle"] * 5 + self._written["task"] * 3:
+            yield [(each, NOTHING) for each in own_sentences(text)]
+        yield from ([(each, ("name",))] for each in lists()["given"] + lists()["fullname"])
 
     def _topics(self) -> Iterator[list[Labelled]]:
         for topic in topics():
-            for line in (line for lines in topic.rounds for line in lines):
-                right = _KINDS_OF_MARK[line.mark]
-                yield [
-                    (each, right if line.value in each.lower() else ()) for each in own_sentences(line.text)
-                ]
-        yield from ([(line.text, STATED[:2])] for lines in lookalikes() for line in lines[::2])
+            for line in topic.rounds[0] + [each for each in topic.rounds[1] if each.mark == "~"]:
+                parts = own_sentences(line.text)
+                right = FACTS if len(parts) > 1 else _KINDS_OF_MARK[line.mark]
+                if topic.file == "preferences" and line.mark != "~":
+                    right = ("preference",)
+                yield [(each, right if line.value in each.lower() else ()) for each in parts]
+        yield from ([(lines[0].text, STATED[:2])] for lines in (*lookalikes(), *several()))
 
     def _everyday(self) -> Iterator[list[Labelled]]:
         for row in everyday(checked=False):
@@ -196,6 +267,7 @@ class Messages:
         kind, message = chance.choice(
             [("own", chat + facts)] * 3
             + [("own", chat + facts + some("request"))] * 4
+            + [("listed", some("own lead", "other") + facts)]
             + [("own", some("request") + facts), ("own", facts[:2] + some("question"))]
             + [("own", facts[:2] + some("preference", "preference")), ("own", facts[:2] + some("other"))]
             + [("own", [*some("preference", "preference"), *some("request")])]
@@ -208,24 +280,31 @@ class Messages:
             + [("pasted", pasted + some("tail"))] * 2
             + [("pasted", [*some("lead"), (PASTED, ("other",)), *some("tail")])]
         )
-        ends = ["\n" * (chance.random() < (0.2 if kind == "own" else 0.4)) for _ in message[1:]] + [""]
+        ends = ["\n" * (chance.random() < _NEW_LINES[kind]) for _ in message[1:]] + [""]
         return [(text.rstrip("\n") + end, right) for (text, right), end in zip(message, ends, strict=True)]
 
     def _secret(self, template: str) -> str:
         chance = self._random
-        word, other = chance.sample(_SECRET_WORDS, 2)
+        word, other = chance.sample(chance.choice([_SECRET_WORDS, self._words]), 2)
         number, sign = chance.randint(1, 10 ** chance.randint(1, 4)), chance.choice("-_!#$@*.")
         passwords = (
             *(f"{word}{number}", f"{word}{sign}{number}", f"{word}{number}{sign}", word + other.title()),
             *(f"{word}{sign}{other}{number}", f"{number}{word}{other}", f"{word}-{other}".lower()),
+            *(f"{word}-{other}-{number}".lower(), f"{word.title()}{sign}{other.title()}{number}"),
             f"{word}{sign}{other}".translate(str.maketrans("aeio", "4310")),
+            word.lower().translate(str.maketrans("aeio", "4310")) + other.title(),
             "".join(chance.choices(string.ascii_letters + string.digits + "!#$%", k=9)),
         )
         return template.format(
             p=chance.choice(passwords),
-            w=" ".join(chance.sample(_SECRET_WORDS, chance.randint(1, 4))),
+            w=" ".join(
+                chance.sample(chance.choice([_SECRET_WORDS, self._words]), chance.randint(1, 4))
+            ).lower(),
             n=chance.randint(1000, 9999),
-            k=chance.choice(["sk-", "", "key_", "tok_live_"])
-            + "".join(chance.choices(string.ascii_letters + string.digits, k=14)),
-            c=" ".join(str(chance.randint(4000, 5999)) for _ in range(4)),
+            s=chance.randint(100, 999),
+            k=chance.choice(["sk-", "", "key_", "tok_live_", f"{word}_".lower(), f"{word}-{number}-".lower()])
+            + "".join(chance.choices(string.ascii_letters + string.digits, k=chance.randint(6, 16))),
+            c=chance.choice([" ", " ", "-", ""]).join(f"{chance.randint(0, 9999):04}" for _ in range(4)),
+            r=chance.choice(["", "", "AB", "K-", "ZX9", "77-"])
+            + str(chance.randint(10**3, 10 ** chance.randint(4, 9))),
         )

@@ -1,11 +1,12 @@
-"""Fits the weights in actors/inference/listening/, in about six minutes on one core. Needs PyTorch.
+"""Fits the weights in actors/inference/listening/. Needs PyTorch.
 
-python benchmarks/listening_fit.py DATA [--only kinds clashes] [--cache FOLDER]
+python benchmarks/listening_fit.py DATA [--only kinds clashes cross_encoder] [--cache FOLDER]
+
+It is seeded, and takes about 25 minutes on one core.
 """
 
 import argparse
 import random
-import re
 import shelve
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,12 +19,15 @@ import torch
 from listening_changes import Changes
 from listening_data import Labelled, Messages
 from listening_pairs import Pair, Pairs, Said
+from listening_tuning import place_of, tune
 from safetensors.numpy import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits as logistic_loss
 
 from afterturn.actors.inference.listening import networks
 from afterturn.actors.inference.listening.heads import KINDS
+from afterturn.actors.inference.recall.bert import Bert
 from afterturn.actors.inference.recall.encoder import Encoder, unit
+from afterturn.schemas.config import Config
 
 FOLDER = Path(networks.__file__).parent
 STATE, HIDDEN, SIGN, COMPARED = 768, 128, 48, 80
@@ -142,12 +146,8 @@ def clashes(data: Path, states: States) -> Weights:
 
     @cache
     def value_tokens(said: Said) -> np.ndarray:
-        whole = re.search(rf"(?<!\w){re.escape(said.value)}(?!\w)", said.text.lower())
-        start = -1 if not said.value else whole.start() if whole else said.text.lower().rfind(said.value)
-        end = start + len(said.value) if start >= 0 else -1
-        return np.array(
-            [first < end and last > start >= 0 for first, last in states.of[said.text][2]], np.float32
-        )
+        start, end = place_of(said) or (0, 0)
+        return np.array([first < end and last > start for first, last in states.of[said.text][2]], np.float32)
 
     def loss(weights: Weights, batch: list[Pair]) -> torch.Tensor:
         said, sides = ([each.new for each in batch], [each.old for each in batch]), []
@@ -176,8 +176,15 @@ def clashes(data: Path, states: States) -> Weights:
     return fit(CLASH_LAYERS, 5, losses)
 
 
+def cross_encoder(data: Path, states: States) -> Weights:
+    bert = Bert(Config().reranker)
+    bert.table = bert.table[:]
+    return tune(bert, Pairs(data, states.vectors))
+
+
 if __name__ == "__main__":
-    parts = {"kinds": kinds, "clashes": clashes}
+    torch.set_flush_denormal(True)
+    parts = {"kinds": kinds, "clashes": clashes, "cross_encoder": cross_encoder}
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("data", type=Path)
     options.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -73,7 +73,7 @@ _MARKED = (
     *("{s}, not {o}", "Update: {s}", "oh and I said {o} but actually {s}, silly me", "btw {s} lol"),
 )
 _TAILS = {"time": " at {}.", "person": " with {}.", "city": " in {}.", "day": ", as of {}."}
-_FORGET = (
+FORGET = (
     *("Forget {}.", "Can you forget {}?", "please forget {}", "Delete {} from your memory.", "Erase {}"),
     *("I'd like you to forget {}.", "Stop remembering {}.", "Remove what I told you about {}."),
 )
@@ -205,7 +205,7 @@ class Pairs:
     def _filled(self, template: str, mood: str, values: list[str]) -> tuple[str, str, str]:
         value, other = self._random.sample(values, 2)
         text = template.format(v=value, o=other)
-        text = {"@": self._random.choice(_FORGET).format(text), "?": f"{text} {value}"}.get(mood, text)
+        text = {"@": self._random.choice(FORGET).format(text), "?": f"{text} {value}"}.get(mood, text)
         text = text[0].upper() + text[1:]
         if self._random.random() < 0.12:
             text, value = text.lower().rstrip("."), value.lower()
@@ -256,9 +256,9 @@ class Pairs:
                     yield Pair(new, old, bool(replaces(full, old)), True)
 
     def _written(self) -> Iterator[Pair]:
-        chance, written = self._random, sections(WRITTEN / "pairs.txt")
+        chance, written = self._random, sections("pairs.txt")
         pairs = {
-            name: [list(map(_marked, line.split(" | "))) for line in written[name]]
+            name: [list(map(marked, line.split(" | "))) for line in written[name]]
             for name in ("corrects", "changes", "stands")
         }
         for _ in range(4):
@@ -313,7 +313,7 @@ def _likenesses(said: Said) -> list[tuple[object, ...]]:
     return [(said.subject, said.values), (said.attribute,)]
 
 
-def _marked(text: str) -> Said:
+def marked(text: str) -> Said:
     value = re.search(r"\{(.*)\}", text)
     return Said(text.replace("{", "").replace("}", ""), value[1].lower() if value else "")
 

@@ -110,8 +110,10 @@ class Draft(Record):
     # The user's own words, and who said them, where several people talk to one adapter.
     said: str | None = None
     speaker: str | None = None
-    # What the user said just before, which is kept only until the statement has been rewritten.
+    # What the user said just before, and the sentence with its neighbours in the message, if it has any.
+    # Both are kept only until the statement has been rewritten.
     context: list[str] = []
+    passage: str | None = None
     # Rewriting is done, and has left the ways to ask for it, the answer as it is spoken to the user,
     # and the lessons that it contradicts.
     refined: bool = False

@@ -74,7 +74,7 @@ class InferenceService(Service):
         block_budget = runtime.cache_megabytes * 2**20 // 8
         readers = Encoder(config.encoder), Reranker(config.reranker) if config.reranker else None
         self._library = Library(self._name, *readers, runtime.resident_adapters, block_budget)
-        self._heads = Heads(self._library.encoder)
+        self._heads = Heads(*readers)
         self._spellings = Spellings(self._heads.encoder)
         self._replies = Replies(self._base, self._library, self._spellings, config.limits)
         self._background = Background(self._base, self._library, runtime.cache_megabytes * 2**20 // 4)

@@ -18,6 +18,9 @@ from afterturn.schemas.messages.listening import Clash
 
 # The share of the message's telling words that a tidy version must keep, and one with its pronoun replaced.
 _KEPT_TIDY, _KEPT_RESOLVED = 0.35, 0.7
+# What follows a colon is the value. A clause that keeps less than the second has been left out.
+_KEPT_VALUE, _KEPT_CLAUSE = 0.9, 0.35
+_CLAUSE_ENDS = re.compile(r"[,;:]\s|[()\u2013\u2014]| - ")
 
 
 def tidied(written: str, said: str) -> list[str]:
@@ -31,7 +34,14 @@ def tidied(written: str, said: str) -> list[str]:
             lines[-1] += f" {line}"
         else:
             lines.append(line)
-    return lines if _keeps(" ".join(lines), said, _KEPT_TIDY) else []
+    whole, value = " ".join(lines), said.partition(": ")[2]
+    return lines if _keeps(whole, said, _KEPT_TIDY) and _keeps(whole, value, _KEPT_VALUE) else []
+
+
+def left_out(lines: Sequence[str], said: str) -> list[str]:
+    """The clauses of which the lines hold little or nothing."""
+    clauses = (each.strip() for each in _CLAUSE_ENDS.split(said) if len(keys(each)) > 2)
+    return [each for each in clauses if not _keeps(" ".join(lines), each, _KEPT_CLAUSE)]
 
 
 def resolved(written: str, said: str, earlier: str) -> str | None:

@@ -26,7 +26,9 @@ Withheld = Literal["secret", "private"]
 # Of a longer message only the start is read, and a longer sentence is nobody's own remark.
 _CHARACTERS, _SENTENCES, _LONGEST_SENTENCE = 20_000, 64, 600
 _NEW_MESSAGES, _EARLIER_MESSAGES, _CONTEXT_SENTENCES = 8, 2, 4
-_FORGET = 0.5
+_LONGEST_PASSAGE = 240
+# "Forget that" names nothing, so what was just said needs less.
+_FORGET, _FORGET_JUST_SAID = 0.5, 0.3
 
 
 @dataclass
@@ -155,7 +157,8 @@ class Listener:
     ) -> list[Lesson]:
         near = await self._rivals.near(adapter, text, ["fact", "preference"], context)
         rivals = await self._rivals.of(text, [each for each in near if each[0].speaker in (speaker, None)])
-        return [each.lesson for each in rivals[:1] if each.clash.score >= _FORGET]
+        needed = _FORGET_JUST_SAID if rivals and rivals[0].adjacent else _FORGET
+        return [each.lesson for each in rivals[:1] if each.clash.score >= needed]
 
     async def _is_job(self, turns: Sequence[ChatTurn]) -> bool:
         """Under such a system prompt, a message is an item to process, and says nothing of the user."""
@@ -212,6 +215,7 @@ def _other_views(sentences: list[str], kinds: list[SentenceKind], label: str) ->
 
 
 def _draft(text: str, kind: SentenceKind, context: list[str], message: _Message) -> Draft:
+    passage = _passage(text, message)
     return Draft(
         kind="preference" if kind == "preference" else "fact",
         form="correction" if kind == "correction" else "statement",
@@ -219,5 +223,15 @@ def _draft(text: str, kind: SentenceKind, context: list[str], message: _Message)
         statement=anchored(text, message.sent or datetime.now()),
         said=text,
         speaker=message.speaker,
-        context=[] if kind in ("fact", "preference") else context,
+        context=[] if kind == "preference" or (kind == "fact" and not passage) else context,
+        passage=passage,
     )
+
+
+def _passage(text: str, message: _Message) -> str | None:
+    texts = [each for each, _ in message.sentences]
+    if message.withheld or text not in texts or len(texts) == 1:
+        return None
+    index = texts.index(text)
+    passage = " ".join(texts[max(index - 1, 0) : index + 2])
+    return passage if len(passage) <= _LONGEST_PASSAGE and PASTED.strip() not in passage else None

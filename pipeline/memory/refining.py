@@ -29,7 +29,7 @@ from afterturn.schemas.messages.storage import Changed, ListLessons, Refine
 from afterturn.schemas.recall import note_of
 
 # Below the first, both lessons stand. A correction must correct something, so it needs less.
-_SURE, _PROBABLE, _LIKELY, _POSSIBLE = 0.85, 0.7, 0.5, 0.05
+_SURE, _PROBABLE, _LIKELY, _POSSIBLE = 0.85, 0.6, 0.5, 0.4
 # What was just said is the likelier to be meant, by this much.
 _JUST_SAID = 0.3
 # Statements whose questions are written as one batch.
@@ -89,11 +89,15 @@ class Refiner:
             await self._yield_to_newer(heard, near)
             near = [(each, adjacent) for each, adjacent in near if each.id < heard.id]
         kind = "correction" if heard.form == "correction" else kind
-        drafts = await self._rewritten(heard, kind, near, asked=before == [["question"]])
+        amends = heard.source == "turn" and heard.said is not None and heard.kind == "fact"
+        rivals = await self._rivals.of(unanchored(said), near if amends else [], _passage(heard))
+        taken = {each.lesson.id for each in rivals if each.elsewhere and each.clash.score >= _LIKELY}
+        drafts = await self._rewritten(heard, kind, near, rivals, asked=before == [["question"]])
+        near = [(each, adjacent) for each, adjacent in near if each.id not in taken]
         return [found for draft in drafts if (found := await self._with_replaced(draft, heard, near))]
 
     async def _rewritten(
-        self, heard: Draft, kind: SentenceKind, near: Candidates, asked: bool
+        self, heard: Draft, kind: SentenceKind, near: Candidates, rivals: list[Rival], asked: bool
     ) -> list[Draft]:
         said, context = heard.statement or "", heard.context
         # Nothing is dropped or shortened that was taught on purpose, or that format 1 had already worded.
@@ -105,9 +109,8 @@ class Refiner:
             return [_changed(heard, statement=resolved if whole else said)]
         if heard.kind == "preference":
             return [_changed(heard)]
-        plain = unanchored(said)
-        if target := _target(plain, kind, await self._rivals.of(plain, near)):
-            return [await self._corrected(heard, kind, target)]
+        if target := _target(unanchored(said), kind, rivals):
+            return await self._corrected(heard, kind, target)
         if kind == "correction" and asked:
             if statement := await self._rewriter.correct(said, context[-1], None):
                 return [_changed(heard, statement=statement, questions=context[-1:])]
@@ -125,33 +128,34 @@ class Refiner:
         return [_changed(heard, statement=each) for each in statements or [as_sentence(said)]]
 
     async def _facts_of(self, said: str) -> list[str]:
-        """The model copies small talk as readily as facts, so its lines go to the classifier too."""
+        """The model copies small talk as readily as facts, and drops either. The classifier tells which."""
         lines = await self._rewriter.tidy(said)
         kinds = await self._rivals.sort(*([line] for line in lines))
-        return [
+        lines = [
             line
             for line, [kind] in zip(lines, kinds, strict=True)
             if kind in FACTS or names_and_figures(line)
         ]
+        lost = await self._rivals.sort(*([each] for each in faithful.left_out(lines, said) if lines))
+        return [] if any(kind in FACTS for [kind] in lost) else lines
 
-    async def _corrected(self, heard: Draft, kind: SentenceKind, target: Rival) -> Draft:
+    async def _corrected(self, heard: Draft, kind: SentenceKind, target: Rival) -> list[Draft]:
         said, old, clash = unanchored(heard.statement or ""), target.lesson, target.clash
         comes, goes = faithful.values(said, target.text, clash)
         if old.statement is None:
             answer = with_anchors_of(heard.statement or "", comes or said)
-            return _changed(
-                heard, statement=None, question=old.question, answer=answer, topic=old.topic, corrects=old.id
-            )
+            asked = {"question": old.question, "answer": answer, "topic": old.topic}
+            return [_changed(heard, statement=None, corrects=old.id, **asked)]
         statement = await self._rewriter.correct(said, target.text, clash)
         statement = statement or faithful.substituted(said, target.text, clash) or said
-        # News can hold more than the change. It stands alone, so it can stay as it was said.
         lost = set(names_and_figures(said)) - {*words(statement), *words(goes)}
-        if lost and kind not in LEANING and not _holds_more(said, target):
-            statement = said
         statement = as_sentence(with_anchors_of(heard.statement or "", statement))
-        return _changed(
+        change = _changed(
             heard, form="correction", statement=statement, corrects=old.id, questions=old.questions[:1]
         )
+        # News can hold more than the change, so it stays as well.
+        news = _changed(heard, statement=as_sentence(heard.statement or ""))
+        return [change, news] if lost and kind not in LEANING else [change]
 
     async def _with_replaced(self, draft: Draft, heard: Draft, near: Candidates) -> Draft | None:
         """None if it only repeats a lesson."""
@@ -207,7 +211,14 @@ def _is_raw(lesson: Lesson) -> bool:
 
 def _changed(heard: Draft, **changes: Any) -> Draft:
     fields = {name: getattr(heard, name) for name in Draft.model_fields}
-    return Draft.model_validate(fields | {"refined": True, "context": []} | changes)
+    return Draft.model_validate(fields | {"refined": True, "context": [], "passage": None} | changes)
+
+
+def _passage(heard: Draft) -> str | None:
+    """With the sentence as it now stands, since a day in it has become a date."""
+    if heard.passage and heard.said and heard.said in heard.passage:
+        return heard.passage.replace(heard.said, unanchored(heard.statement or ""), 1)
+    return None
 
 
 def _worded(draft: Draft, questions: list[str], reply: str | None) -> Draft:
@@ -218,7 +229,9 @@ def _worded(draft: Draft, questions: list[str], reply: str | None) -> Draft:
 
 def _target(said: str, kind: SentenceKind, rivals: list[Rival]) -> Rival | None:
     """The lesson that this sentence only amends. One that says more is tidied, and then compared."""
-    amended = [each for each in rivals if each.clash.score >= _needed(said, kind, each)]
+    # In "Dr A has left. I see Dr B.", the first sentence only leads up to the change.
+    least = max((each.clash.score for each in rivals if each.elsewhere), default=0.0)
+    amended = [each for each in rivals if each.clash.score >= max(least, _needed(said, kind, each))]
     return max(
         amended, key=lambda each: round(each.clash.score + _JUST_SAID * each.adjacent, 2), default=None
     )
@@ -226,19 +239,21 @@ def _target(said: str, kind: SentenceKind, rivals: list[Rival]) -> Rival | None:
 
 def _needed(said: str, kind: SentenceKind, rival: Rival) -> float:
     """How sure the network must be that this sentence amends the rival."""
+    if rival.in_passage and not rival.clash.new:  # nothing shows that this sentence is the change
+        return math.inf
     comes, goes = (set(keys(each)) for each in faithful.values(said, rival.text, rival.clash))
     mentions = bool(goes) and goes <= set(keys(said))
-    if kind == "correction" and rival.adjacent:
-        return 0.0 if _is_fragment(said) else _POSSIBLE
+    if kind == "correction" and rival.adjacent and _is_fragment(said):
+        return _POSSIBLE
     if kind == "correction":
-        return _LIKELY if mentions else _PROBABLE
+        return _LIKELY if mentions else _PROBABLE if rival.adjacent else _SURE
     if faithful.differ_elsewhere(said, rival.text, rival.clash):
         return math.inf
     if kind == "dependent" or (mentions and kind != "fact"):
-        return _LIKELY if rival.adjacent else _SURE
+        return _PROBABLE if rival.adjacent else _SURE
     # A change worded as news, "The doctor has put me on X", is put in the old lesson's words.
     if (
-        rival.adjacent
+        (rival.adjacent or rival.in_passage)
         and comes - set(keys(rival.text))
         and set(keys(said)) - {*keys(rival.text), *comes} - GLUE
     ):

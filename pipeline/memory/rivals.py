@@ -1,5 +1,6 @@
 """The lessons that a new sentence may contradict or ask to forget, and how likely each is."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from afterturn.pipeline.link.ledger import Ledger
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.memory.faithful import located
 from afterturn.pipeline.memory.rewriting import LONGEST
+from afterturn.pipeline.text.languages import language_of
 from afterturn.schemas.lessons import Lesson, LessonKind, LessonStatus, Turn
 from afterturn.schemas.messages.listening import Clash, Compare, Compared, Pair, SentenceKind, Sort, Sorted
 from afterturn.schemas.messages.serving import Route, Routed
@@ -24,6 +26,10 @@ class Rival:
     # It was said, or was the answer, just before.
     adjacent: bool
     clash: Clash
+    # It was the whole passage that was compared.
+    in_passage: bool = False
+    # The new value is in another sentence of the passage, which will make the change.
+    elsewhere: bool = False
 
 
 class Rivals:
@@ -38,7 +44,7 @@ class Rivals:
         )
 
     async def compare(self, pairs: list[Pair]) -> list[Clash]:
-        request = Compare(pairs=pairs)
+        request = Compare(pairs=await asyncio.to_thread(lambda: list(map(_with_language, pairs))))
         return (
             (await self._link.ask([await self._link.replica()], request, Compared)).clashes if pairs else []
         )
@@ -71,17 +77,23 @@ class Rivals:
             for each in {each.id: each for each in found if each.messages is None}.values()
         ]
 
-    async def of(self, text: str, candidates: Sequence[tuple[Lesson, bool]]) -> list[Rival]:
-        """The likeliest first."""
+    async def of(
+        self, text: str, candidates: Sequence[tuple[Lesson, bool]], passage: str | None = None
+    ) -> list[Rival]:
+        """The likeliest first. "We've moved! Hello from York." is a change only as a passage."""
         short = [
             (each, note_of(each), adjacent) for each, adjacent in candidates if len(note_of(each)) <= LONGEST
         ]
-        clashes = await self.compare(
-            [Pair(new=text, old=old, adjacent=adjacent) for _, old, adjacent in short]
-        )
-        rivals = [
-            Rival(*each, located(clash, text, each[1])) for each, clash in zip(short, clashes, strict=True)
+        pairs = [
+            Pair(
+                new=passage if passage and (each.said or old) not in passage else text,
+                old=old,
+                adjacent=adjacent,
+            )
+            for each, old, adjacent in short
         ]
+        found = zip(short, pairs, await self.compare(pairs), strict=True)
+        rivals = [_rival(each, text, pair, clash) for (each, *_), pair, clash in found]
         return sorted(rivals, key=lambda each: (-round(each.clash.score, 2), -each.lesson.id))
 
     async def _route(self, adapter: str, text: str, neighbours: int) -> Routed:
@@ -90,3 +102,17 @@ class Rivals:
         messages = [Turn(role="user", content=text)]
         route = Route(adapter=adapter, version=version, messages=messages, neighbours=neighbours)
         return await self._link.ask([await self._link.replica()], route, Routed)
+
+
+def _with_language(pair: Pair) -> Pair:
+    return pair.model_copy(update={"english": language_of(f"{pair.old} {pair.new}") == "en"})
+
+
+def _rival(lesson: Lesson, text: str, pair: Pair, clash: Clash) -> Rival:
+    """With the new value's place in the sentence, not in the passage."""
+    start = pair.new.index(text)
+    first, last = (each - start for each in clash.new or (start, start))
+    elsewhere = not 0 <= first < len(text)
+    new = (first, min(last, len(text))) if clash.new and not elsewhere else None
+    clash = located(clash.model_copy(update={"new": new}), text, pair.old)
+    return Rival(lesson, pair.old, pair.adjacent, clash, pair.new != text, elsewhere)

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import sentencex
 
 from afterturn.pipeline.text.languages import language_of
-from afterturn.pipeline.text.words import TABLES
+from afterturn.pipeline.text.words import TABLES, keys
 
 # Stands for what was taken out, so that the classifier knows that there was something.
 PASTED = "```\n"
@@ -21,6 +21,9 @@ _USER = re.compile(_ROLE % (("user|human",) * 2), re.IGNORECASE | re.MULTILINE)
 _ASSISTANT = re.compile(_ROLE % (("assistant|ai|bot|model",) * 2), re.IGNORECASE | re.MULTILINE)
 _TITLE = re.compile(rf"\b(?:{'|'.join(TABLES['titles'].split())})\. $")
 _BULLET = re.compile(r"^[-*•]\s+")
+# Up to five words, which are no question, no lead-in and not one of several sentences.
+_ITEM = re.compile(r"(?!.*(?:```|: |[:?!]$|\.\n))\S{1,60}(?: \S{1,60}){0,4}\n?")
+_MOST_ITEMS = 12
 
 
 def split_sentences(text: str) -> list[str]:
@@ -45,12 +48,29 @@ def own_sentences(text: str) -> list[str]:
     if _JSON.match(text) or quotes_a_chat(text):
         return [PASTED]
     text = _QUOTED_LINES.sub(PASTED, _without_tagged(_FENCED.sub("\n" + PASTED, text)))
-    return [_BULLET.sub("", each) for each in split_sentences(text)]
+    return _with_lists_joined([_BULLET.sub("", each) for each in split_sentences(text)])
 
 
 def quotes_a_chat(text: str) -> bool:
     """As a front end's hidden request for a title, tags or follow-ups does."""
     return bool(_USER.search(text) and (_ASSISTANT.search(text) or "<chat_history>" in text))
+
+
+def _with_lists_joined(sentences: list[str]) -> list[str]:
+    """ "My allergies:" says nothing without the short lines under it, nor they without it."""
+    joined, items = list[str](), None
+    for each in sentences:
+        if items is not None and items < _MOST_ITEMS and _is_item(each):
+            joined[-1] = f"{joined[-1].rstrip().rstrip(',')}{',' * bool(items)} {each}"
+            items = items + 1 if each.endswith("\n") else None
+        else:
+            joined.append(each)
+            items = 0 if each.endswith(":\n") else None
+    return joined
+
+
+def _is_item(line: str) -> bool:
+    return bool(_ITEM.fullmatch(line)) and TABLES["second_person"].keys().isdisjoint(keys(line))
 
 
 def _segments(line: str) -> list[str]:

@@ -44,6 +44,7 @@ class Pair(Record):
     old: str
     # The old one was said, or was the answer, just before.
     adjacent: bool = False
+    english: bool = False
 
 
 class Compare(Message):

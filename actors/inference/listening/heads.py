@@ -1,5 +1,6 @@
 """The jobs of Sort and Compare."""
 
+import math
 from collections.abc import Sequence
 from importlib import resources
 from typing import get_args
@@ -8,24 +9,40 @@ import numpy as np
 from safetensors.numpy import load
 
 from afterturn.actors.inference.listening import networks
+from afterturn.actors.inference.listening.cross_encoder import CrossEncoder, Verdict
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.encoder import Encoder, Encoding
+from afterturn.actors.inference.recall.reranker import Reranker
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.base import Array
-from afterturn.schemas.messages.listening import FACTS, Clash, Compare, Compared, SentenceKind, Sort, Sorted
+from afterturn.schemas.messages.listening import (
+    FACTS,
+    Clash,
+    Compare,
+    Compared,
+    Pair,
+    SentenceKind,
+    Sort,
+    Sorted,
+)
 from afterturn.schemas.wire import Ticket
 
 KINDS: tuple[SentenceKind, ...] = get_args(SentenceKind)
 # Texts that are encoded before the replies under way get their turn.
 _AT_ONCE = 4
 _SECRET_WEIGHT = 2.0
+# The cross-encoder's share of an English pair's logit. Below the second, the matcher decides alone.
+_SHARE, _HOPELESS = 0.7, -4.0
 
 
 class Heads:
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, reranker: Reranker | None) -> None:
         # The weights fit one encoder, whichever the config gives to recall.
         self.encoder = encoder if encoder.name == networks.ENCODER else Encoder(networks.ENCODER)
         self._kinds, self._clashes = _weights("kinds"), _weights("clashes")
+        self._cross_encoder = reranker and CrossEncoder(
+            reranker.bert, reranker.pairs.tokenizer, _weights("cross_encoder")
+        )
 
     def answer(self, request: Sort | Compare, ticket: Ticket | None) -> Work[None]:
         if isinstance(request, Sort):
@@ -35,9 +52,8 @@ class Heads:
             yield reply(ticket, Sorted(messages=kinds))
         else:
             clashes = []
-            for pair in request.pairs:
-                new, old = yield from self._read([pair.new, pair.old])
-                clashes.append(self.compare(new, old, pair.adjacent))
+            for start in range(0, len(request.pairs), _AT_ONCE):
+                clashes += yield from self._compare(request.pairs[start : start + _AT_ONCE])
             yield reply(ticket, Compared(clashes=clashes))
 
     def sort(self, sentences: Sequence[str], encodings: Sequence[Encoding]) -> list[SentenceKind]:
@@ -48,13 +64,26 @@ class Heads:
         logits = networks.kind_logits(np, self._kinds, vectors[None], networks.layout(sentences)[None])
         return [kind_of(row) for row in logits[0]]
 
-    def compare(self, new: Encoding, old: Encoding, adjacent: bool) -> Clash:
+    def _compare(self, pairs: Sequence[Pair]) -> Work[list[Clash]]:
+        verdicts = {}
+        for pair in pairs:
+            new, old = yield from self._read([pair.new, pair.old])
+            verdicts[pair] = self._match(new, old, pair.adjacent)
+        english = [pair for pair, found in verdicts.items() if pair.english and found.logit > _HOPELESS]
+        if self._cross_encoder and english:
+            for pair, read in zip(english, self._cross_encoder.read(english), strict=True):
+                verdicts[pair] = read._replace(
+                    logit=_SHARE * read.logit + (1 - _SHARE) * verdicts[pair].logit
+                )
+        found = (verdicts[pair] for pair in pairs)
+        return [Clash(score=0.5 + 0.5 * math.tanh(logit / 2), new=new, old=old) for logit, new, old in found]
+
+    def _match(self, new: Encoding, old: Encoding, adjacent: bool) -> Verdict:
         sides = [(*networks.padded([networks.states(each)]), np.array([each.tokens])) for each in (new, old)]
         logit, comes, goes = networks.clash_logits(
             np, self._clashes, sides[0], sides[1], np.array([adjacent], np.float32)
         )
-        score = 0.5 + 0.5 * float(np.tanh(logit[0] / 2))
-        return Clash(score=score, new=value_of(comes[0], new.offsets), old=value_of(goes[0], old.offsets))
+        return Verdict(float(logit[0]), value_of(comes[0], new.offsets), value_of(goes[0], old.offsets))
 
     def _read(self, texts: Sequence[str]) -> Work[list[Encoding]]:
         encodings: list[Encoding] = []

@@ -1,4 +1,4 @@
-"""The two networks. `xp` is numpy here, and PyTorch where benchmarks/listening_fit.py trains the same code.
+"""The classifier and the matcher. `xp` is numpy here, and PyTorch in benchmarks/listening_fit.py.
 
 Token states are padded to [texts, tokens, width], with a mask of [texts, tokens, 1].
 """

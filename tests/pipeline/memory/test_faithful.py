@@ -35,6 +35,7 @@ def test_a_line_that_starts_with_a_pronoun_stays_with_the_one_before():
         (KIDS, "I have two kids.\nEmil is 4.\nSofie is 7."),
         (KIDS, "I have two adopted kids.\nEmil is 7.\nSofie is 4."),
         (KIDS, ""),
+        ("my weekend hobbies: darts, macrame", "My weekend hobbies are darts."),
         ("I don't eat meat lol", "I eat meat."),
         ("I live in bc, near Victoria", "I live in British Columbia, near Victoria."),
         ("btw my email is jo.k@example.org", "My email is k.jo@example.org."),
@@ -42,6 +43,12 @@ def test_a_line_that_starts_with_a_pronoun_stays_with_the_one_before():
 )
 def test_a_rewrite_that_alters_adds_or_loses_something_is_refused(said, written):
     assert faithful.tidied(written, said) == []
+
+
+def test_a_clause_that_a_rewrite_leaves_out_is_found():
+    said = "I don't drink tea, never have, it's chicory every morning for me"
+    assert faithful.left_out(["I don't drink tea."], said) == ["it's chicory every morning for me"]
+    assert faithful.left_out(["I don't drink tea.", "I drink chicory every morning."], said) == []
 
 
 def test_a_correction_must_hold_the_new_value_and_not_the_old():

@@ -66,6 +66,8 @@ def test_a_fact_in_any_language_is_a_lesson_and_a_preview_records_nothing(adapte
         'Answer from the sources.\n<context>\n<source id="1">Dear hiring team,\nMy name is Dagny Voss.\n'
         "</source>\n</context>\nIs this applicant a good fit?",
         "Proofread my friend's note:\nI live in Tartu. My dog is called Rex.",
+        "Proofread:\nI live in Tartu",
+        "Put these in order:\nplum\napricot",
         "What does this print?\n```\nMy name is Dagny Voss.\n```",
         "> I live in Tartu.\nWhat tense is that?",
         '{"ticket": 7, "text": "My name is Dagny Voss."}',
@@ -79,6 +81,19 @@ def test_a_fact_in_any_language_is_a_lesson_and_a_preview_records_nothing(adapte
 )
 def test_what_is_not_the_users_own_statement_teaches_nothing(adapter, text):
     assert adapter.preview(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "lessons"),
+    [
+        ("My postcode is:\nEH6 4QT", ["My postcode is: EH6 4QT."]),
+        ("Foods I avoid:\n- lentils\n- blue cheese", ["Foods I avoid: lentils, blue cheese."]),
+        ("Plumber: Gary Stubbs", ["Plumber: Gary Stubbs."]),
+        ("A few things about me:\n- I live in Ely\n- I keep bees", ["I live in Ely.", "I keep bees."]),
+    ],
+)
+def test_what_follows_a_colon_is_kept(adapter, text, lessons):
+    assert previewed(adapter, text) == lessons
 
 
 def test_a_front_ends_hidden_request_neither_teaches_nor_recalls(adapter):
@@ -123,6 +138,8 @@ def test_preferences_and_remarks_are_told_from_facts(adapter):
         ("My sister lives in Porto.", "My brother lives in Braga.", False),
         ("My yoga locker is 42.", "My warehouse locker is 118.", False),
         ("I like tea.", "I like jazz.", False),
+        ("My daughter takes ballet lessons.", "My daughter takes judo lessons.", False),
+        ("My cello was made in 1931.", "My cello was made in Cremona.", False),
     ],
 )
 def test_a_change_replaces_what_it_contradicts_and_only_that(adapter, old, new, replaced):
@@ -146,6 +163,11 @@ def test_undoing_a_change_brings_back_what_it_replaced_and_a_repeat_adds_nothing
             ["My physio is on Friday at 2pm."],
         ),
         (["I take sertraline."], "The doctor's swapped me over to mirtazapine.", ["I take mirtazapine."]),
+        (
+            ["My piano teacher is Mr Szalai."],
+            "Mr Szalai emigrated, sadly. Ms Featherby has taken over my lessons.",
+            ["My piano teacher is Ms Featherby."],
+        ),
         (["I live in Dundee."], "moved last week, it's Aberystwyth now", ["I live in Aberystwyth."]),
         (
             ["Emil is 7.", "Meine Mutter wohnt in Lübeck."],
@@ -163,8 +185,10 @@ def test_a_correction_changes_only_its_value_even_if_the_model_cannot_write(
         history += [text, "I see."]
     adapter.wait()
     assert in_force(adapter) == outcome
-    assert adapter.lessons()[-1].said == correction
-    assert [lesson.context for lesson in adapter.lessons()] == [[]] * (len(before) + 1)
+    assert correction.endswith(adapter.lessons()[-1].said)
+    assert not any(
+        lesson.context or lesson.passage for lesson in adapter.lessons() if lesson.status != "dropped"
+    )
 
 
 def test_chatty_facts_in_a_row_leave_one_another_alone(adapter):
@@ -175,6 +199,19 @@ def test_chatty_facts_in_a_row_leave_one_another_alone(adapter):
     assert (draft.statement.lower(), draft.corrects, draft.replaces) == (f"{birthday.lower()}.", None, [])
     [draft] = adapter.preview("oh and I said Emil is 7 but he's actually 8 now, time flies")
     assert draft.statement == "Got two kids, Emil is 8 and Sofie just turned 4."
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["oh and important, I'm allergic to shellfish. like properly, epipen and all"],
+        ["I work at Lumo.", "I see.", "My wife has left her job and joined Tarn Software."],
+        ["I play the banjo.", "I see.", "Actually, I play the mandolin too."],
+    ],
+)
+def test_what_only_sounds_like_a_correction_changes_nothing(adapter, texts):
+    tell(adapter, *(conversation(*texts[:end]) for end in range(1, len(texts) + 1, 2)))
+    assert adapter.lessons()[0].status == "learned"
 
 
 def test_a_wrong_answer_is_corrected(adapter):
@@ -223,12 +260,7 @@ def test_a_timestamp_is_no_part_of_a_fact_but_anchors_its_dates(adapter):
         ("The database password is Tulip-4471. Can you write the connection string?", "Tulip-4471", "secret"),
         ("My bank password? It's Heron-8812.", "Heron-8812", "secret"),
         ("Mein Kennwort lautet Brezel77!", "Brezel77", "secret"),
-        pytest.param(
-            "the box is back, admin pw is fl1ntKettle, so my evening is saved",
-            "fl1ntKettle",
-            "secret",
-            marks=pytest.mark.xfail(reason="the classifier misses it: docs/conversation.md, Limits"),
-        ),
+        ("the box is back, admin pw is fl1ntKettle, so my evening is saved", "fl1ntKettle", "secret"),
         ("pwd: Lantern#52", "Lantern#52", "secret"),
         ("Mi clave es Toro2024", "Toro2024", "secret"),
         ("I always pay with 4111 1111 1111 1111.", "4111 1111", "secret"),
