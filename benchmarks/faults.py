@@ -126,7 +126,10 @@ def _lives(process: psutil.Process) -> bool:
 
 
 def steps_taken(adapter: Adapter) -> list[tuple[list[int], int]]:
-    return [(version.changed, version.steps) for version in adapter.versions()]
+    """Each version's own. It records the total so far, in which one difference would hide all later ones."""
+    versions = sorted(adapter.versions(), key=lambda each: each.version)
+    before = [0, *(each.steps for each in versions)]
+    return [(each.changed, each.steps - total) for each, total in zip(versions, before, strict=False)]
 
 
 def counted_twice(adapter: Adapter) -> int:
@@ -169,9 +172,12 @@ def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
             report.add(f"{name}: lessons by status", adapters[name].info()["lessons"])
         calm.teach_many(fact(number) for number in range(1, len(adapter.lessons()) + 1)).result()
         pairs = itertools.zip_longest(steps_taken(adapter), steps_taken(calm))
+        differing = [(one, other) for one, other in pairs if one != other]
+        for one, other in differing:
+            report.miss(f"lessons and their steps: {one}, and with no kills {other}")
         faults = {
             "acknowledged lessons lost": lost,
-            "versions whose steps differ from a run with no kills": sum(one != other for one, other in pairs),
+            "versions whose steps differ from a run with no kills": len(differing),
             "lessons committed twice": sum(map(counted_twice, adapters.values())),
             "wrong replies": run.wrong_replies,
         }
