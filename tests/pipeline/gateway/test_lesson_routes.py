@@ -49,8 +49,9 @@ def test_a_lesson_with_nothing_to_see_is_refused(adapter, text):
 
 
 def test_a_purge_names_the_versions_that_went_and_the_lesson_that_still_quotes_it(adapter, home):
-    adapter.teach("The key is under the mat.").result()
-    adapter.teach(question="What did I say?", answer="The key is under the mat.").result()
+    told = "The key is under the mat."
+    # In one call, or the second could be taken to replace the first.
+    adapter.teach_many([{"statement": told}, {"question": "What did I say?", "answer": told}]).result()
     said = afterturn("forget", 1, "--purge", "--home", home, "--adapter", adapter.name).stdout
     assert "Deleted 2 versions (1, 2)" in said
     assert "Lesson 2 still holds text of the same sentence" in said
