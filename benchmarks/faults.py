@@ -23,6 +23,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import psutil
 from common import Report, parser
 from fault_store import store
@@ -132,6 +133,25 @@ def steps_taken(adapter: Adapter) -> list[tuple[list[int], int]]:
     return [(each.changed, each.steps - total) for each, total in zip(versions, before, strict=False)]
 
 
+def steps_by_rounding(pipeline: Pipeline, number: int) -> set[int]:
+    """A lesson's counts with no kills, as the learning rate moves by parts in a million.
+
+    Passes round by what they share with others, and a few hard lessons magnify that.
+    """
+    counts = set()
+    with httpx.Client(base_url=pipeline.url, trust_env=False) as client:
+        rate = client.get("/config").json()["learning_rate"]
+        for parts in (-2, -1, 1, 2, 0):
+            client.put("/config", json={"learning_rate": rate * (1 + parts / 1e6)}).raise_for_status()
+            adapter = pipeline.adapter(f"rounding-{number}-{parts + 2}")
+            adapter.teach_many(map(fact, range(1, number)))  # a lesson's id seeds its block
+            adapter.reset()
+            adapter.teach(**fact(number)).result()
+            *_, before, after = [0, *sorted(each.steps for each in adapter.versions())]
+            counts.add(after - before)
+    return counts
+
+
 def counted_twice(adapter: Adapter) -> int:
     """Lessons that two versions learned or studied, or that were recorded or rewritten twice."""
     versions = [each for each in adapter.versions() if each.cause in ("learn", "study")]
@@ -170,14 +190,21 @@ def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
             ended = {each.id for each in adapters[name].lessons() if each.status != "pending"}
             lost += len(run.acknowledged[name] - ended)
             report.add(f"{name}: lessons by status", adapters[name].info()["lessons"])
-        calm.teach_many(fact(number) for number in range(1, len(adapter.lessons()) + 1)).result()
+        for number in range(1, len(adapter.lessons()) + 1):  # one by one, as they were
+            calm.teach(**fact(number)).result()
         pairs = itertools.zip_longest(steps_taken(adapter), steps_taken(calm))
         differing = [(one, other) for one, other in pairs if one != other]
+        report.add("versions whose steps differ from a run with no kills", len(differing))
+        steady = 0
         for one, other in differing:
-            report.miss(f"lessons and their steps: {one}, and with no kills {other}")
+            counts = (
+                steps_by_rounding(run.pipeline, one[0][0]) if one and other and one[0] == other[0] else set()
+            )
+            report.miss(f"lessons and their steps: {one}; with no kills {other}; by rounding {counts}")
+            steady += len(counts) < 2
         faults = {
             "acknowledged lessons lost": lost,
-            "versions whose steps differ from a run with no kills": len(differing),
+            "of those versions, the ones that rounding alone does not move": steady,
             "lessons committed twice": sum(map(counted_twice, adapters.values())),
             "wrong replies": run.wrong_replies,
         }
