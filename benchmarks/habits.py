@@ -17,7 +17,7 @@ import habit_cases as cases
 import numpy as np
 import timing
 from common import LARGER, Report, launched, parser, zsre
-from habit_bench import WEIGHTS, Bench, chat
+from habit_bench import WEIGHTS, Bench, Messages, chat
 
 from afterturn.pipeline import Adapter, LessonFailed, Reply
 from afterturn.schemas.config import Config
@@ -46,15 +46,20 @@ def _correct(adapter: Adapter, job: cases.Labels, first: int, last: int) -> list
     return seconds
 
 
+def _nearest(pairs: list[tuple[str, str]], texts: list[str]) -> list[list[tuple[str, str]]]:
+    """For each text, the four pairs whose prompts are nearest, the nearest last."""
+    from afterturn.actors.inference.recall import Encoder
+
+    encode = Encoder(Config().encoder).encode
+    cosines = encode(texts) @ encode([text for text, _ in pairs]).T
+    return [[pairs[at] for at in np.argsort(row)[-4:]] for row in cosines]
+
+
 def _labelled(bench: Bench, key: str, adapter: Adapter, job: cases.Labels, shown: int = 0) -> list[bool]:
-    """With `shown`, each prompt has the four nearest of so many corrections, the nearest last."""
+    """With `shown`, each prompt has the four nearest of so many corrections."""
     examples = [[] for _ in job.tests]
     if shown and key not in bench:
-        from afterturn.actors.inference.recall import Encoder
-
-        encode = Encoder(Config().encoder).encode
-        cosines = encode([text for text, _ in job.tests]) @ encode([text for text, _ in job.stream[:shown]]).T
-        examples = [[job.stream[at] for at in np.argsort(row)[-4:]] for row in cosines]
+        examples = _nearest(job.stream[:shown], [text for text, _ in job.tests])
     prompts = [chat(job.system, text, own) for (text, _), own in zip(job.tests, examples, strict=True)]
     return bench.marks(key, adapter, prompts, _LABEL_TOKENS, lambda at, reply: reply.text == job.tests[at][1])
 
@@ -192,11 +197,11 @@ def ratings(bench: Bench, seed: int) -> Figures:
             reply = adapter.chat(prompts[number], **options, **WEIGHTS)
             _served(reply, rating=1 if cases.follows_rule(reply.text, reply.finish_reason) else -1)
 
-    def followed(name: str, by: Adapter) -> list[bool]:
+    def followed(name: str, by: Adapter, asked: list[Messages] = prompts[200:]) -> list[bool]:
         def check(_: int, reply) -> bool:
             return cases.follows_rule(reply.text, reply.finish_reason)
 
-        return bench.marks(f"{key}/{name}", by, prompts[200:], _RATED_TOKENS, check)
+        return bench.marks(f"{key}/{name}", by, asked, _RATED_TOKENS, check)
 
     yield "ratings: base model", followed("base/0", bench.base), ""
     for count in (total // 4, total // 2, total):
@@ -208,6 +213,17 @@ def ratings(bench: Bench, seed: int) -> Figures:
         )
     yield "ratings: updates held back", len(adapter.lessons("failed")), ""
     yield "ratings: world facts kept", bench.world_kept(key, adapter, cases.RULE_SYSTEM), ">= 90%"
+    if not bench.args.no_peers:
+        liked = [each for each in adapter.lessons() if each.feedback.rating == 1]
+        shown = _nearest(
+            [(each.messages[-1].content, each.feedback.reply.content) for each in liked], texts[200:]
+        )
+        asked = [chat(cases.RULE_SYSTEM, *each) for each in zip(texts[200:], shown, strict=True)]
+        yield (
+            "ratings: prompted with 4 that were rated good",
+            followed(f"prompted/{total}", bench.base, asked),
+            "",
+        )
 
 
 def latency(bench: Bench, seed: int) -> Figures:
