@@ -8,21 +8,23 @@ from pathlib import Path
 import numpy as np
 import recall
 import torch
-from cards import persons
+from cards import SECOND, persons
 from recall_cases import Case, labels
 from scorer_fit import layer_of
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from afterturn.actors.inference.model.prefixes import finish
 from afterturn.actors.inference.recall import Encoder, Reranker, rereading
-from afterturn.actors.inference.recall.scorer import Judged, Odds, linear
+from afterturn.actors.inference.recall.scorer import Judged, Odds
 from afterturn.actors.inference.recall.text import has_question_mark
+from afterturn.actors.inference.recall.weights import linear
 from afterturn.schemas.config import Config
 
-PARTS = ("everyday", "tasks", "cards", "using", "requests", "unrelated")
+PARTS = ("everyday", "tasks", "cards", "using", "documents", "requests", "unrelated")
 HIDDEN, DECAY = 12, 1e-3
-# One subject's value given for another's is the worst of the errors, so such a case counts this often.
-NEAR_MISS = 2
+# How often a case counts, by the end of its group's name. To give a fact that was not asked for is worse
+# than to miss one.
+TIMES = {"near_miss": 3, "another subject": 3, "general": 3, "nothing": 3, "IFEval": 3, "untold": 2}
 # How many messages of each tag the head that tells questions from tasks is fitted on.
 ASKING, GAIN = {"?": 700, "x": 200, "t": 900, "2": 500}, 8.0
 
@@ -31,16 +33,16 @@ Weights = dict[str, np.ndarray]
 
 def fit_asks(encoder: Encoder) -> Weights:
     """A request for two facts is a question if its reply speaks of the user, and a task if nothing asks."""
-    chance, every = (
-        random.Random(0),
-        [each for person in persons(reporting=False) for each in person.requests],
-    )
+    chance, every = random.Random(0), [each for person in persons(False) for each in person.requests]
     labelled = {}
     for tag, count in ASKING.items():
         for request in chance.sample([each for each in every if each.tag == tag], count):
             tells = request.reply.startswith("You")
             if tag != "2" or tells or (request.reply and not has_question_mark(request.text)):
                 labelled[request.text] = tells if tag == "2" else tag != "t"
+    # Orders with no verb look much like terse questions.
+    for person in (each for each in persons(False, SECOND) if each.topic == "contrasts"):
+        labelled |= {each.text: each.tag == "?" for each in person.requests if each.tag in "?t"}
     features, wanted = GAIN * torch.tensor(encoder.features(list(labelled))), list(labelled.values())
     layer = layer_of("asks", features.shape[1], 1)
     weights = _minimised(
@@ -59,7 +61,7 @@ def fit_blend(cases: Iterable[tuple[Case, list[Judged]]], reranker: Reranker, as
     rows, wanted = [], []
     for case, judged in cases:
         chosen, seen = finish(rereading.opinions(judged, reranker, asks))
-        times = NEAR_MISS if case.group.endswith(("near_miss", "another subject")) else 1
+        times = TIMES.get(case.group.rpartition(": ")[2], 1)
         rows += times * list(seen)
         wanted += times * [labels(case, each.lesson, case.text) for each in chosen]
     inputs, outputs = torch.tensor(np.array(rows)), len(Odds._fields)

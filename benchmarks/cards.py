@@ -1,10 +1,10 @@
 """Reads the model-written people in data/cards/, on which recall is fitted.
 
-People are parted by blank lines. "=" opens a card: its letter, and three wordings of one fact, with the
+People are parted by blank lines. "=" opens a card: its letter, and some wordings of one fact, with the
 values «marked». Under it, "?" asks for the fact, it answers "y" with yes and "n" with no, and "t" is a task
 that needs it. These need no card: "x" asks for what was never told of its subject, "o" asks the same of
 another subject, and "-" is anything else on its topic. "2" needs the two cards that it names. "<" is a
-reply to the line above.
+reply to it, which shows whether it asks or sets a task.
 """
 
 import re
@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "data/cards"
+# For the reranker's second round: facts told in passing, and subjects that are one word apart.
+SECOND = FOLDER / "second"
 VALUE = re.compile(r"«(.+?)»")
 
 
@@ -37,9 +39,9 @@ class Person:
     requests: list[Request] = field(default_factory=list)
 
 
-def persons(reporting: bool) -> Iterator[Person]:
+def persons(reporting: bool, folder: Path = FOLDER) -> Iterator[Person]:
     """One person in ten is for reporting, and the rest for fitting."""
-    for path in sorted(FOLDER.glob("*.txt")):
+    for path in sorted(folder.glob("*.txt")):
         for number, block in enumerate(path.read_text("utf-8").strip().split("\n\n")):
             if (number % 10 == 9) == reporting:
                 yield _person(path.stem, block)

@@ -16,10 +16,10 @@ from statistics import median
 
 import numpy as np
 import orjson
-from cards import persons
+from cards import FOLDER, SECOND, persons
 from common import Report
 from recall_cards import suite_of
-from recall_cases import Case, Suite, ikat, lines_of, people, probes, task_writers, tool_orders, zsre
+from recall_cases import Case, Suite, ikat, lines_of, pages, people, probes, task_writers, tool_orders, zsre
 
 from afterturn.actors.inference.model import cpu
 from afterturn.actors.inference.model.prefixes import finish
@@ -32,8 +32,8 @@ from afterturn.schemas.recall import Recall
 
 Outcomes = Iterator[tuple[str, bool]]
 TASK_GROUPS = ("task", "two facts", "tool order")
-TUNING = ("using_dev", "using_dev2", "using_dev3", "using_dev4")
-APART = ("documents", "languages")
+TUNING = ("using_dev", "using_dev2", "using_dev3", "using_dev4", "using_dev5")
+APART = ("documents", "languages", "asides", "contrasts")
 ADVICE = ("Can you help me plan a trip for the summer?", "Of course. Here are some options.")
 
 
@@ -110,8 +110,9 @@ def tasks(args: argparse.Namespace) -> Iterable[Suite]:
 
 def cards(args: argparse.Namespace) -> Iterator[Suite]:
     """Half of the people who were not fitted on are for tuning."""
-    for person in list(persons(reporting=True))[args.tuning :: 2]:
-        suite, name = suite_of(person, random.Random(0)), person.topic if person.topic in APART else "cards"
+    for person in (one for each in (FOLDER, SECOND) for one in list(persons(True, each))[args.tuning :: 2]):
+        suite, topic = suite_of(person, random.Random(0)), person.topic.partition("_")[0]
+        name = topic if topic in APART else "cards"
         yield replace(suite, cases=[replace(case, group=f"{name}: {case.group}") for case in suite.cases])
 
 
@@ -119,6 +120,10 @@ def using(args: argparse.Namespace) -> Iterator[Suite]:
     for name in TUNING if args.tuning else ["heldout_using"]:
         suite = probes(name)
         yield replace(suite, cases=[replace(case, group=f"{name}: {case.group}") for case in suite.cases])
+
+
+def documents(args: argparse.Namespace) -> Iterable[Suite]:
+    return pages("documents_dev" if args.tuning else "heldout_documents")
 
 
 def requests(args: argparse.Namespace) -> Iterable[Suite]:
@@ -129,8 +134,13 @@ def unrelated(args: argparse.Namespace) -> Iterable[Suite]:
     """Tasks and questions about the world, put to an adapter that knows one person's 40 facts."""
     suite = replace(next(iter(everyday(args))), cases=[])
     if args.tuning:
-        prompts = [each["prompt"] for each in lines_of(args.data / "prompts/ifeval.jsonl")]
-        return [replace(suite, cases=[Case("IFEval", text, "work") for text in prompts])]
+        lines = lines_of(args.data / "prompts/ifeval.jsonl")
+        # Without their instructions they are short enough for the reranker.
+        forms = {"prompt": suite, "prompt_without_instruction": probes(TUNING[-1])}
+        return [
+            replace(own, cases=[Case("IFEval", each[form], "work") for each in lines])
+            for form, own in forms.items()
+        ]
     for task in lines_of(args.data / "prompts/self_instruct.jsonl"):
         text = f"{task['instruction']}\n\n{task['instances'][0]['input']}".strip()
         suite.cases.append(Case("self-instruct", text, "work"))
@@ -183,7 +193,8 @@ def speed(encoder: Encoder, reranker: Reranker | None, report: Report) -> None:
 
 
 PARTS = {
-    each.__name__: each for each in (everyday, tasks, cards, using, requests, unrelated, edits, near_misses)
+    each.__name__: each
+    for each in (everyday, tasks, cards, using, documents, requests, unrelated, edits, near_misses)
 }
 
 

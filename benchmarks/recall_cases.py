@@ -2,15 +2,18 @@
 
 import random
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
+from documents import holds
 
 from afterturn.actors.inference.recall import Encoder, Gate, Reranker
 from afterturn.actors.inference.recall.scorer import Odds
 from afterturn.actors.inference.recall.text import has_question_mark
+from afterturn.pipeline.readers import read
 from afterturn.schemas.lessons import Cue, Turn
 
 WRITTEN = Path(__file__).parent / "data/recall"
@@ -156,6 +159,22 @@ def probes(name: str) -> Suite:
                 }.get(kind, replace(case, needs=frozenset(), lures=case.needs, private=True))
             )
     return suite
+
+
+def pages(name: str) -> Iterator[Suite]:
+    """One of documents.py's files. A question needs any passage that holds its answer."""
+    for document in orjson.loads((WRITTEN.parent / f"{name}.json").read_bytes())["documents"]:
+        suite = Suite()
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, document["name"])).write_text(document["text"], "utf-8")
+            for lesson in (row.lesson for row in read(path).rows):
+                suite.teach(lesson.get("statement") or lesson["question"], lesson.get("answer"))
+        for question in document["questions"]:
+            needs = frozenset(cue.lesson for cue in suite.cues if holds(cue.answer, question))
+            suite.cases.append(
+                Case("a page", question["ask"], "own world", needs, verdict="answers", private=None)
+            )
+        yield suite
 
 
 def requesters() -> Iterator[Suite]:

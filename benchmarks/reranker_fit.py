@@ -8,6 +8,7 @@ import torch
 from bert_lora import BertLora, descend
 from reranker_rows import Row, Rows
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from afterturn.actors.inference.recall import Encoder, reranker
 from afterturn.actors.inference.recall.bert import Bert
@@ -27,10 +28,18 @@ class Tuned:
         self._head = head.requires_grad_(), torch.zeros(len(LOSS), requires_grad=True)
         self._lora = BertLora(bert, RANK, ("encoder.", "pooler."))
         self.weights = dict(zip(("odds.weight", "odds.bias"), self._head, strict=True)) | self._lora.weights
+        self._marks = torch.zeros(bert.width, reranker.MARKS), torch.zeros(bert.width)
+
+    def free_marks(self) -> None:
+        """They wait for the second round, so that meaning is learned before matching tokens is."""
+        names = "marks.weight", "marks.bias"
+        self.weights |= {name: each.requires_grad_() for name, each in zip(names, self._marks, strict=True)}
 
     def losses(self, batch: list[tuple]) -> torch.Tensor:
-        lora, (texts, types, labels) = self._lora, zip(*batch, strict=True)
+        lora, (texts, types, marks, labels) = self._lora, zip(*batch, strict=True)
         states, present = lora.embed(texts, [each for row in types for each in row])
+        marks = pad_sequence(list(map(torch.tensor, marks)), batch_first=True)
+        states = states + functional.linear(marks, *self._marks)
         for index in range(lora.bert.layers):
             states = lora.layer(index, states, present, firsts=index == lora.bert.layers - 1)
         odds = functional.linear(lora.linear("pooler.dense", states)[:, 0].tanh(), *self._head)
@@ -42,7 +51,10 @@ class Tuned:
 def batches(rows: list[Row], bert: Bert, chance: random.Random) -> list[list[tuple]]:
     """Rows of one length share a batch, so that little is padding."""
     tokenizer = reranker.PairTokenizer(bert)
-    pairs = [(*tokenizer.encode(*row[:3]), row.wanted) for row in chance.sample(rows, len(rows))]
+    pairs = [
+        (*tokenizer.encode(row.exchange, row.message, [row.statement])[0], row.wanted)
+        for row in chance.sample(rows, len(rows))
+    ]
     pools = (
         sorted(pairs[at : at + 40 * BATCH], key=lambda each: len(each[0]))
         for at in range(0, len(pairs), 40 * BATCH)
@@ -57,5 +69,12 @@ def fit(data: Path, encoder: Encoder) -> dict[str, np.ndarray]:
     steps = batches(rows.epoch(), bert, random.Random(0))
     model = Tuned(bert)
     descend(model.weights, steps, model.losses, LEARNING_RATE, WARM_UP)
+    return second_round(model, bert, rows)
+
+
+def second_round(model: Tuned, bert: Bert, rows: Rows) -> dict[str, np.ndarray]:
+    model.free_marks()
+    steps = batches(rows.second_round(), bert, random.Random(1))
+    descend(model.weights, steps, model.losses, 0.7 * LEARNING_RATE, WARM_UP)
     tuned = {key: values.detach().numpy().astype(np.float16) for key, values in model.weights.items()}
     return tuned | {"base": bert.rows([0])[0]}

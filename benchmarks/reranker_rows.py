@@ -4,11 +4,12 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cards import persons
+from cards import SECOND, Person, persons
 from recall_cards import suite_of, variations
 from recall_cases import Case, Suite, disguised, labels
 from recall_training import filler, suites
@@ -23,6 +24,8 @@ from afterturn.schemas.lessons import Cue
 SHARES = {"foreign": 0.15, "scorer's": 0.14, "follow-up": 0.8, "nothing": 0.5}
 # The share of cases that are disguised, and of those with a right lesson that also get a wrong one.
 DISGUISED, RIVALLED = 0.4, 0.55
+# The shares of another epoch that the second round takes: near misses, and the rest.
+NEAR_AGAIN, AGAIN = 0.8, 0.27
 
 
 class Row(NamedTuple):
@@ -31,6 +34,8 @@ class Row(NamedTuple):
     statement: str
     # `Odds`, and whether both texts are English. NaN where that is not known.
     wanted: list[float]
+    # That of its case.
+    group: str
 
 
 class Rows:
@@ -43,17 +48,7 @@ class Rows:
         """Each has other wordings of the facts, other disguises and other wrong lessons."""
         chance, rows, foreign = self._chance, [], []
         for person in self._persons:
-            suite = suite_of(person, chance)
-            cases = [*suite.cases, *variations(person, suite, chance)]
-            cases = [
-                disguised(case, suite, self._filler, chance) if chance.random() < DISGUISED else case
-                for case in cases
-                if person.topic != "languages" or chance.random() < SHARES["foreign"]
-            ]
-            # A fact's wordings are near the same other facts, so only the plain one is encoded.
-            keys = [each[0] for each in person.wordings.values()]
-            found = self._rows(suite, cases, keys, english=person.topic != "languages")
-            (foreign if person.topic == "languages" else rows).extend(found)
+            (foreign if person.topic == "languages" else rows).extend(self._rows_of(person))
         for row, other in zip(foreign[::4], chance.sample(rows, len(rows)), strict=False):
             foreign.append(other._replace(message=row.message, wanted=[*[math.nan] * 5, row.wanted[-1]]))
         for suite in self._scorers:
@@ -62,6 +57,30 @@ class Rows:
             ]
             rows += self._rows(suite, cases, None, english=math.nan)
         return rows + foreign
+
+    def second_round(self) -> list[Row]:
+        """The kinds that one epoch gets wrong, in each of their two wordings, among some of all others."""
+        rows = [
+            each
+            for each in self.epoch()
+            if self._chance.random() < (NEAR_AGAIN if each.group == "another subject" else AGAIN)
+        ]
+        for person in persons(reporting=False, folder=SECOND):
+            for index in (0, -1):
+                wordings = {card: [each[index]] for card, each in person.wordings.items()}
+                rows += self._rows_of(replace(person, wordings=wordings))
+        return rows
+
+    def _rows_of(self, person: Person) -> Iterator[Row]:
+        chance, suite = self._chance, suite_of(person, self._chance)
+        cases = [
+            disguised(case, suite, self._filler, chance) if chance.random() < DISGUISED else case
+            for case in [*suite.cases, *variations(person, suite, chance)]
+            if person.topic != "languages" or chance.random() < SHARES["foreign"]
+        ]
+        # A fact's wordings are near the same other facts, so only the plain one is encoded.
+        keys = [each[0] for each in person.wordings.values()]
+        return self._rows(suite, cases, keys, english=person.topic != "languages")
 
     def _rows(self, suite: Suite, cases: list[Case], keys: list[str] | None, english: float) -> Iterator[Row]:
         told = [set(words(cue.answer)) for cue in suite.cues]
@@ -81,7 +100,7 @@ class Rows:
                 chosen.append(wrong[min(self._chance.choices(range(len(wrong)), k=2))])
             for lesson in chosen:
                 wanted = [*labels(case, lesson, text), english]
-                yield Row(case.history[-2:], text, suite.cues[lesson - 1].answer, wanted)
+                yield Row(case.history[-2:], text, suite.cues[lesson - 1].answer, wanted, case.group)
 
 
 def _is_plain(cue: Cue) -> bool:

@@ -40,6 +40,8 @@ class Recall(Record):
     profile: bool = False
     # It asks about the user's own affairs, and no lesson answers it.
     untold: bool = False
+    # It asks about them, and more likely than not the lessons do not answer it.
+    doubtful: bool = False
 
     @property
     def best(self) -> int | None:

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from importlib import resources
 from typing import get_args
 
 import numpy as np
-from safetensors.numpy import load
 
 from afterturn.actors.inference.listening import networks
 from afterturn.actors.inference.listening.cross_encoder import CrossEncoder, Verdict
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.recall.encoder import Encoder, Encoding
 from afterturn.actors.inference.recall.reranker import Reranker
+from afterturn.actors.inference.recall.weights import weights_in
 from afterturn.actors.runtime.service import reply
 from afterturn.schemas.base import Array
 from afterturn.schemas.messages.listening import (
@@ -119,5 +118,4 @@ def value_of(logits: Array, offsets: Sequence[tuple[int, int]]) -> tuple[int, in
 
 
 def _weights(name: str) -> dict[str, Array]:
-    stored = load(resources.files(__package__).joinpath(f"{name}.safetensors").read_bytes())
-    return {key: value.astype(np.float32) for key, value in stored.items()}
+    return weights_in(__package__, f"{name}.safetensors")

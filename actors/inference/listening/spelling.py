@@ -4,15 +4,14 @@
 """
 
 from collections.abc import Mapping
-from importlib import resources
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load
 
 from afterturn.actors.inference.listening.networks import states
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.recall.encoder import Encoder
+from afterturn.actors.inference.recall.weights import linear, weights_in
 from afterturn.schemas.messages.listening import Spelling
 
 RULES = {
@@ -32,8 +31,7 @@ _SURE = 0.8
 class Spellings:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        stored = load(resources.files(__package__).joinpath("spelling.safetensors").read_bytes())
-        self._weights = {name: each.astype(np.float32) for name, each in stored.items()}
+        self._weights = weights_in(__package__, "spelling.safetensors")
 
     def of(self, preference: str) -> Spelling:
         [encoding] = self._encoder.read([preference.lower()])
@@ -46,10 +44,6 @@ class Spellings:
 
 def logits(xp: Any, weights: Mapping[str, Any], tokens: Any, mask: Any) -> Any:
     """One for each rule, and a last one for whether the preference asks for something else as well."""
-
-    def layer(name: str, x: Any) -> Any:
-        return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
-
-    hidden = layer("token", tokens).clip(min=0) * mask
+    hidden = linear(weights, "token", tokens).clip(min=0) * mask
     pooled = xp.concatenate([hidden.sum(1) / mask.sum(1), xp.amax(hidden, 1)], -1)
-    return layer("rule", layer("sentence", pooled).clip(min=0))
+    return linear(weights, "rule", linear(weights, "sentence", pooled).clip(min=0))

@@ -3,7 +3,7 @@
 import math
 
 from afterturn.actors.inference.recall.advice import bearing_on_advice, is_amid_advice
-from afterturn.actors.inference.recall.scorer import Judged
+from afterturn.actors.inference.recall.scorer import Judged, best_of_each
 from afterturn.actors.inference.recall.text import words
 from afterturn.schemas.recall import MOST_RECALLED, Match, Recall
 
@@ -12,7 +12,7 @@ _NEEDED = -0.5
 _LENIENCE = 1.5
 _PASSAGE = -3.5
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
-_ANSWERS_OWN, MIGHT_ANSWER = -1.25, -3.0
+_ANSWERS_OWN, MIGHT_ANSWER = -1.6, -3.0
 # A question that shares no word with any lesson is mostly in another language, where all odds are lower.
 _ANSWERS_FOREIGN = -5.0
 _ANSWERS, _SETTLES, _PRIVATE = -0.8, -1.0, 1.5
@@ -25,7 +25,7 @@ _BEHIND, _ALSO_ANSWERS, _TIED = 6.0, 1.5, 0.3
 # From this share of its kinds on, a plain question may be two.
 _TWO_IN_ONE = 0.1
 # Of the odds that a message only asks: below the first it gets no exact block, and above the second several.
-_SETS_A_TASK, _ONLY_ASKS = -1.5, 0.0
+_SETS_A_TASK, _ONLY_ASKS = -1.0, 0.0
 # Of several questions, one surely needs a second lesson. It is less sure that any needs a third.
 _SECOND, _FURTHER = -1.5, 0.5
 _PASSED_OVER = 3
@@ -34,7 +34,7 @@ _PASSED_OVER = 3
 def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
     """`as_taught` is a lesson whose own question the message is."""
     judged = [each for each in judged if not each.pair.cue.preference]
-    ranked = _best_of_each(judged)
+    ranked = best_of_each(judged, lambda each: each.odds.needed)
     answering = _answering(judged)
     if as_taught is not None:
         others = [_match(each) for each in answering if each.lesson != as_taught]
@@ -45,7 +45,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         # One lesson's sentence would leave out the other half of "What is my dog's name and breed?"
         twofold = [each for each in ranked if each.kinds.several > _TWO_IN_ONE]
         halves = [
-            each for each in twofold if each.odds.needed > (MIGHT_ANSWER if each.asks is None else _NEEDED)
+            each for each in twofold if each.odds.needed > (_NEEDED if each.is_reread else MIGHT_ANSWER)
         ]
         if len(halves) > len(answering):
             return _with_rest(ranked, list(map(_match, halves)))
@@ -54,7 +54,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         return Recall()
     best = ranked[0]
     private = any(each.odds.private > _PRIVATE and _is_alone(each, judged) for each in judged)
-    private = private and (best.kinds.several < 0.5 or best.asks is not None)
+    private = private and (best.kinds.several < 0.5 or best.is_reread)
     if private:
         least = _ANSWERS_OWN if _shares_a_word(judged) else _ANSWERS_FOREIGN
         used = [each for each in ranked if each.odds.needed > min(least, _least(each))]
@@ -73,7 +73,10 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
         return _with_rest(
             ranked, list(map(_match, used[:1] if verdict else used)), check=True, verdict=verdict
         )
-    return _with_rest(ranked, list(map(_match, used)))
+    only_asks = best.asks is not None and best.asks > _ONLY_ASKS
+    return _with_rest(
+        ranked, list(map(_match, used)), doubtful=private and only_asks and best.odds.needed < 0
+    )
 
 
 def _least(judged: Judged) -> float:
@@ -88,12 +91,6 @@ def _least(judged: Judged) -> float:
 
 def _shares_a_word(judged: list[Judged]) -> bool:
     return any(set(words(each.pair.part.text)) & set(words(each.pair.cue.keys[-1])) for each in judged)
-
-
-def _best_of_each(judged: list[Judged]) -> list[Judged]:
-    """Each lesson with the part that needs it most, best first."""
-    best = {each.lesson: each for each in sorted(judged, key=lambda each: each.odds.needed)}
-    return sorted(best.values(), key=lambda each: (-each.odds.needed, -each.lesson))
 
 
 def _several_asked(ranked: list[Judged]) -> list[Judged]:
@@ -130,7 +127,7 @@ def _answers(judged: Judged) -> bool:
 
 def _is_alone(one: Judged, judged: list[Judged]) -> bool:
     """Whether the message's other sentences ask for nothing else."""
-    if one.asks is not None:
+    if one.is_reread:
         return True
     asking = {each.pair.part for each in judged if each.is_request and not each.pair.part.whole}
     answered = {

@@ -71,10 +71,10 @@ class Encoder:
         """`Encoding.features` of each text."""
         return np.array([each.features for each in self.read(texts)], np.float32).reshape(-1, 2 * self.width)
 
-    def look_up(self, word: str) -> tuple[list[int], Array]:
-        """A word's tokens, and the sum of their rows of the embedding table. No layer runs."""
-        tokens = self._tokenizer.encode(word, add_special_tokens=False).ids
-        return tokens, (self._bert.rows(tokens) - self._centre).sum(axis=0)
+    def look_up(self, words: Sequence[str]) -> list[tuple[list[int], Array]]:
+        """Each word's tokens, and the sum of their rows of the embedding table. No layer runs."""
+        found = self._tokenizer.encode_each(words, add_special_tokens=False)
+        return [(each.ids, (self._bert.rows(each.ids) - self._centre).sum(axis=0)) for each in found]
 
     def clear(self) -> None:
         self._known.clear()
@@ -82,9 +82,9 @@ class Encoder:
 
     def _batches(self, texts: list[str]) -> Iterator[dict[str, Tokens]]:
         batch, size = dict[str, Tokens](), 0
-        for text in texts:
-            batch[text] = self._tokenizer.encode(text)
-            size += len(batch[text].ids)
+        for text, tokens in zip(texts, self._tokenizer.encode_each(texts), strict=True):
+            batch[text] = tokens
+            size += len(tokens.ids)
             if size >= _BATCH_TOKENS:
                 yield batch
                 batch, size = {}, 0

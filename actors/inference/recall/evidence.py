@@ -105,8 +105,9 @@ class _Table:
         """Each word's row, and whether it has a capital that no start of a sentence explains."""
         rows = np.zeros((len(texts), max(1, *map(len, texts))), np.int64)
         capitals = np.zeros(rows.shape, bool)
+        words = self._words.of(each for written in texts for each in written)
         for index, written in enumerate(texts):
-            rows[index, : len(written)] = [self._row(self._words[each]) for each in written]
+            rows[index, : len(written)] = [self._row(words[each]) for each in written]
             capitals[index, 1 : len(written)] = [each[0].isupper() for each in written[1:]]
         return rows, capitals
 

@@ -15,6 +15,7 @@ MOST_WORDS = 40
 
 @dataclass(frozen=True, eq=False)
 class Reading:
+    text: str
     encoding: Encoding
     # As written.
     words: list[str]
@@ -35,7 +36,7 @@ _known: WeakKeyDictionary[Encoding, tuple[list[str], Array]] = WeakKeyDictionary
 def reading(text: str, encoding: Encoding) -> Reading:
     if encoding not in _known:
         _known[encoding] = _words_and_states(text, encoding)
-    return Reading(encoding, *_known[encoding])
+    return Reading(text, encoding, *_known[encoding])
 
 
 def _words_and_states(text: str, encoding: Encoding) -> tuple[list[str], Array]:

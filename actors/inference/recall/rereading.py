@@ -7,15 +7,15 @@ benchmarks/blend_fit.py fits on cases that neither was fitted on, blends them.
 from collections.abc import Generator, Mapping
 from dataclasses import replace
 from functools import cache
-from importlib import resources
+from statistics import fmean
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load
 
 from afterturn.actors.inference.recall.reranker import Reranker
-from afterturn.actors.inference.recall.scorer import CERTAIN, Judged, Odds, linear
+from afterturn.actors.inference.recall.scorer import CERTAIN, Judged, Odds, best_of_each
+from afterturn.actors.inference.recall.weights import linear, weights_in
 from afterturn.schemas.base import Array
 
 WEIGHTS = "blend.safetensors"
@@ -27,11 +27,13 @@ _SURE = 6.0
 _PER_COSINE = 16.0
 # The most that is left of the odds of a statement that was not worth reading.
 _UNREAD = -4.0
+# Log-odds. Nearly all that the reranker was tuned on is English, so it leans that way.
+_ENGLISH = 2.5
 
 
 @cache
 def shipped() -> dict[str, Array]:
-    return load(resources.files(__package__).joinpath(WEIGHTS).read_bytes())
+    return weights_in(__package__, WEIGHTS)
 
 
 def reread(judged: list[Judged], reranker: Reranker) -> Generator[None, None, list[Judged]]:
@@ -59,8 +61,8 @@ def opinions(
         return [], np.empty(0)
     yield None
     part = whole.pair.part
-    read = reranker.read(part.exchange, part.text, [each.pair.cue.statement or "" for each in chosen])
-    if not all(each.is_english for each in read):
+    read = reranker.read(part.exchange, part.text, [each.pair.reading.text for each in chosen])
+    if fmean(each.english for each in read) < _ENGLISH:
         return [], np.empty(0)
     asks = float(linear(weights, "asks", part.reading.encoding.features)[0])
     own = [
@@ -83,8 +85,7 @@ def blend(weights: Mapping[str, Any], seen: Any, xp: ModuleType = np) -> Any:
 
 def _likeliest(judged: list[Judged]) -> list[Judged]:
     """Each with the part that needs it most."""
-    best = {each.lesson: each for each in sorted(judged, key=_promise)}
-    ranked = sorted(best.values(), key=_promise, reverse=True)[:_MOST]
+    ranked = best_of_each(judged, _promise)[:_MOST]
     least = max(_LEAST, min(_promise(ranked[0]), _SURE) - _BEHIND)
     return [each for each in ranked if _promise(each) > least and _is_readable(each)]
 

@@ -6,16 +6,15 @@ A second pass shows each word what the other likely lessons made of it. That tel
 accounts for words of its own, from a lesser match for the same words.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from importlib import resources
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors.numpy import load
 
 from afterturn.actors.inference.recall.evidence import Evidence, Pair, Side
+from afterturn.actors.inference.recall.weights import linear, weights_in
 from afterturn.schemas.base import Array
 
 WEIGHTS = "scorer.safetensors"
@@ -68,6 +67,11 @@ class Judged(NamedTuple):
         return self.pair.cue.lesson
 
     @property
+    def is_reread(self) -> bool:
+        """The odds are then for the whole message, and less extreme than the scorer's own."""
+        return self.asks is not None
+
+    @property
     def is_request(self) -> bool:
         return self.kinds.remark < 0.3
 
@@ -76,11 +80,16 @@ class Judged(NamedTuple):
 CERTAIN = Odds(20.0, 20.0, -20.0, -20.0, -20.0)
 
 
+def best_of_each(judged: Sequence[Judged], key: Callable[[Judged], float]) -> list[Judged]:
+    """Each lesson with its best part, best first, and of two as good the newer."""
+    best = {each.lesson: each for each in sorted(judged, key=key)}
+    return sorted(best.values(), key=lambda each: (-key(each), -each.lesson))
+
+
 @cache
 def shipped() -> list[dict[str, Array]]:
     """The weights of each network. They were fitted apart, but for `kinds`, which is the same in all."""
-    stored = load(resources.files(__package__).joinpath(WEIGHTS).read_bytes())
-    stacks = {name: values.astype(np.float32) for name, values in stored.items()}
+    stacks = weights_in(__package__, WEIGHTS)
     return [dict(zip(stacks, each, strict=True)) for each in zip(*stacks.values(), strict=True)]
 
 
@@ -133,7 +142,3 @@ def _judged(
 
 def _pooled(judged: Any, side: Side, xp: ModuleType) -> list[Any]:
     return [xp.amax(judged, 1), judged.sum(1) / side.present.sum(1).clip(1) ** 0.5]
-
-
-def linear(weights: Mapping[str, Any], name: str, x: Any) -> Any:
-    return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]

@@ -1,11 +1,13 @@
 """The few lessons that are worth scoring for one part of a message, however many there are."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from afterturn.actors.inference.recall.encoder import Encoder
 from afterturn.actors.inference.recall.index import Index
 from afterturn.actors.inference.recall.parts import Part
-from afterturn.actors.inference.recall.text import folded, words
+from afterturn.actors.inference.recall.reading import MOST_WORDS
+from afterturn.actors.inference.recall.text import folded, sentences, words
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Cue
 
@@ -58,8 +60,24 @@ def shortlist(index: Index, part: Part, speaker: str | None, as_taught: int | No
         for lesson in [lesson for lesson, _ in found if is_open(lesson)][:count]:
             cue, vectors = index[lesson].cue, index[lesson].vectors
             key = -1 if cue.statement else int((vectors @ part.vector).argmax())
-            chosen[lesson] = Listed(cue, cue.keys[key], vectors[key])
+            chosen[lesson] = Listed(cue, _excerpt(cue.keys[key], asked), vectors[key])
     return list(chosen.values())
+
+
+def _excerpt(key: str, asked: set[str]) -> str:
+    """Only a key's start is read. So of a long one: its first line, and those that bear on the message."""
+    if len(words(key)) <= MOST_WORDS:
+        return key
+    first, *rest = sentences(key)
+    held = [set(words(each)) & asked for each in rest]
+    holders = Counter(word for each in held for word in each)
+    weights = [sum(len(word) / holders[word] for word in each) for each in held]
+    kept, room = set[int](), MOST_WORDS - len(words(first))
+    for index in sorted(range(len(rest)), key=lambda index: -weights[index]):
+        if (room := room - len(words(rest[index]))) < 0 and kept:
+            break
+        kept.add(index)
+    return "\n".join([first, *(rest[index] for index in sorted(kept))])
 
 
 def main_facts(index: Index, encoder: Encoder, speaker: str | None) -> list[int]:

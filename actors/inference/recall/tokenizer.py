@@ -1,10 +1,11 @@
 """The encoder's tokenizer. A multilingual Unigram vocabulary takes 290 MB in the library's own trie.
 
 Only the pieces that occur in a text can decide how it is cut. So the vocabulary lies in sorted arrays, and
-the library is given those pieces alone, anew for each text.
+the library is given those pieces alone, anew for each call.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,14 +36,19 @@ class Tokenizer:
         self._library.enable_truncation(max_tokens)
 
     def encode(self, text: str, add_special_tokens: bool = True) -> Tokens:
-        chosen = self._pieces.within(text, self._library) if self._pieces else []
-        if self._pieces:
+        return self.encode_each([text], add_special_tokens)[0]
+
+    def encode_each(self, texts: Sequence[str], add_special_tokens: bool = True) -> list[Tokens]:
+        chosen = self._pieces.within(texts, self._library) if self._pieces and texts else []
+        if self._pieces and texts:
             self._library.model = Unigram(self._pieces.scored(chosen), 0, False)
-        found = self._library.encode(text, add_special_tokens=add_special_tokens)
-        # The opening and closing tokens come with their own ids.
-        pairs = zip(found.ids, found.special_tokens_mask, strict=True)
-        ids = [each if added or not chosen else chosen[each] for each, added in pairs]
-        return Tokens(ids, found.offsets, bool(found.overflowing))
+        encoded = []
+        for found in (self._library.encode(text, add_special_tokens=add_special_tokens) for text in texts):
+            # The opening and closing tokens come with their own ids.
+            pairs = zip(found.ids, found.special_tokens_mask, strict=True)
+            ids = [each if added or not chosen else chosen[each] for each, added in pairs]
+            encoded.append(Tokens(ids, found.offsets, bool(found.overflowing)))
+        return encoded
 
 
 class _Pieces:
@@ -57,9 +63,9 @@ class _Pieces:
         always = settings["model"]["unk_id"], *(each["id"] for each in added), int(self._scores.argmin())
         self.always: list[int] = list(dict.fromkeys(always))
 
-    def within(self, text: str, library: tokenizers.Tokenizer) -> list[int]:
+    def within(self, texts: Sequence[str], library: tokenizers.Tokenizer) -> list[int]:
         """Their ids, after those that are always there."""
-        parts = self._added.split(text)
+        parts = [part for text in texts for part in self._added.split(text)]
         plain = map(library.normalizer.normalize_str, parts) if library.normalizer else parts
         words = {word for part in plain for word, _ in library.pre_tokenizer.pre_tokenize_str(part)}
         spans = {

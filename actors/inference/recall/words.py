@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,19 +28,25 @@ class Word:
 
 
 class Words:
-    def __init__(self, look_up: Callable[[str], tuple[list[int], Array]]) -> None:
+    def __init__(self, look_up: Callable[[list[str]], list[tuple[list[int], Array]]]) -> None:
         self._look_up = look_up
         self._known: Lru[str, Word] = Lru(_REMEMBERED_WORDS)
 
-    def __getitem__(self, written: str) -> Word:
-        word = written[:_LONGEST_WORD].lower()
-        return self._known[word] if word in self._known else self._known.put(word, self._describe(word))
+    def of(self, written: Iterable[str]) -> dict[str, Word]:
+        """The tokenizer takes nearly as long for one word as for all."""
+        plain = {each: each[:_LONGEST_WORD].lower() for each in written}
+        found = {word: self._known[word] for word in plain.values() if word in self._known}
+        new = [word for word in dict.fromkeys(plain.values()) if word not in found]
+        for word, (tokens, meaning) in zip(new, self._look_up(new), strict=True):
+            found[word] = self._known.put(word, self._describe(word, tokens, meaning))
+        return {each: found[word] for each, word in plain.items()}
 
     def clear(self) -> None:
         self._known.clear()
 
-    def _describe(self, word: str) -> Word:
-        (tokens, meaning), text = self._look_up(word), folded(word)
+    @staticmethod
+    def _describe(word: str, tokens: list[int], meaning: Array) -> Word:
+        text = folded(word)
         marked = f"<{text}>"
         bins = [zlib.crc32(marked[at : at + 3].encode()) % _TRIGRAM_BINS for at in range(len(text))]
         spelling = np.bincount(bins, minlength=_TRIGRAM_BINS).astype(np.float32)

@@ -35,7 +35,7 @@ def recall(encoder, reranker):
 def test_a_pair_is_read_as_transformers_reads_it():
     folder, pair = hub.locate(Config().reranker), ("Who cuts my hair?", STATEMENTS[0])
     bert, theirs = Bert(Config().reranker), AutoTokenizer.from_pretrained(folder)(*pair, return_tensors="pt")
-    tokens, types = PairTokenizer(bert).encode([], *pair)
+    [(tokens, types, _)] = PairTokenizer(bert).encode([], pair[0], pair[1:])
     assert [tokens, types] == [theirs[name][0].tolist() for name in ("input_ids", "token_type_ids")]
     states = bert.embed([tokens, tokens[:5]], types + types[:5])
     for index in range(bert.layers):
@@ -78,7 +78,23 @@ def test_two_questions_are_told_from_a_task_that_needs_the_same_facts(recall):
 def test_it_knows_when_a_text_is_not_english(reranker):
     read = reranker.read([], "Where does my aunt live?", [STATEMENTS[AUNT - 1]])
     read += reranker.read([], "Wo lebt meine Mutter?", [STATEMENTS[MOTHER - 1]])
-    assert [each.is_english for each in read] == [True, False]
+    assert read[0].english > 3 > read[1].english
+
+
+def test_a_swapped_word_between_shared_ones_is_marked(reranker):
+    [pair] = reranker.pairs.encode([], "is my red car old", ["my blue car is new"])
+    asked, told = pair.marks[1:6], pair.marks[7:12]
+    assert asked[:, 0].tolist() == [1, 1, 0, 1, 0] and told[:, 2].tolist() == [1, 0, 1, 1, 0]
+    assert asked[2, 1] == told[1, 3] == 1 and not asked[:, 2:].any() and not told[:, :2].any()
+
+
+def test_the_last_step_of_a_long_procedure_is_found(encoder, reranker):
+    steps = [f"{at}. Wipe down bench {at} and put its tools back on the rack." for at in range(1, 12)]
+    text = "\n".join(["Workshop, Closing up:", *steps, "12. Leave the gate key with the porter."])
+    gate = Gate(encoder, reranker)
+    for lesson, each in enumerate([text, *STATEMENTS], 1):
+        gate.add(Cue(lesson=lesson, questions=[], answer=each, statement=each), encoder.encode([each]))
+    assert finish(gate.recall([Turn(role="user", content="Who do I leave the gate key with?")])).best == 1
 
 
 def test_another_model_is_refused_by_name():
