@@ -37,6 +37,13 @@ def _runs(sentence: str) -> list[str]:
     return [sentence[start:end] for start, end in spans]
 
 
+def before_invention(reply: str, given: str) -> str:
+    """The reply up to the first name or figure that the model was not given."""
+    known = set(words(given.casefold()))
+    new = (word for each in names_and_figures(reply) for word in words(each) if word.casefold() not in known)
+    return reply[: min((reply.index(word) for word in new), default=None)].rstrip(" ")
+
+
 def find(detail: str, text: str) -> list[int]:
     """Where it stands, in any case. But 4 is not in 2024, nor Ana in banana."""
     if not detail:

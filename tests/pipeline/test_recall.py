@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 
 from afterturn.actors import hub
 from afterturn.pipeline import InvalidInput
+from afterturn.pipeline.text.wording import echo_question
 from afterturn.schemas.config import Config
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.recall import ACKNOWLEDGEMENT, with_notes
@@ -39,6 +40,16 @@ def test_a_direct_question_gets_the_exact_block_and_no_note(memory, pipeline):
         reply.prompt_tokens
         == pipeline.adapter("base").chat("What port is the staging database on?").prompt_tokens
     )
+
+
+def test_an_exact_block_that_goes_astray_gives_way_to_its_sentence(memory):
+    [lesson, _], astray = memory.lessons(), {"logit_bias": {300: 100}, "max_tokens": 64}
+    asked = echo_question(SISTER)
+    sound, mended = memory.chat(asked), memory.chat(asked, **astray)
+    assert sound.text == mended.text == lesson.reply
+    assert [each.recalled[0]["from"] for each in (sound, mended)] == ["weights", "note"]
+    alone = memory.chat(asked, notes=False, **astray)
+    assert alone.text != lesson.reply and alone.recalled == sound.recalled
 
 
 def test_two_questions_in_one_get_their_exact_blocks_in_turn(real_pipeline, name):

@@ -1,7 +1,13 @@
 import pytest
 
-from afterturn.pipeline.training.study.material import before_invention
-from afterturn.schemas.details import find, has_said, has_served, is_under_way, names_and_figures
+from afterturn.schemas.details import (
+    before_invention,
+    find,
+    has_said,
+    has_served,
+    is_under_way,
+    names_and_figures,
+)
 
 
 def test_names_and_figures_are_found_whole():

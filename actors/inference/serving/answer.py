@@ -9,6 +9,7 @@ from afterturn.actors.inference.model.network import Lora, on_prompt
 from afterturn.actors.inference.model.work import Work
 from afterturn.actors.inference.serving.choice import Choice
 from afterturn.actors.inference.serving.fading import Fading
+from afterturn.actors.inference.serving.holding import Holding
 from afterturn.actors.inference.serving.letter_case import CaseStream
 from afterturn.actors.inference.serving.writer import Writer
 from afterturn.actors.runtime.service import Send, reply
@@ -21,8 +22,6 @@ from afterturn.schemas.wire import Message, Ticket
 
 # Notes leave at least this many tokens of the context to the reply.
 _ROOM_TO_REPLY = 64
-# A studied block that has not said its fact by then gives way to the note.
-_TRIAL_TOKENS = 28
 _ECHO_PENALTY = 1000
 
 
@@ -38,7 +37,7 @@ class Answer:
     def write(
         self, choice: Choice, turns: Sequence[list[Lora]], version: int, limits: LimitsConfig
     ) -> Work[bool]:
-        """False if a block on trial did not say its fact. Nothing has been sent then.
+        """False if it went wrong while it was held back. Nothing has been sent then.
 
         `turns` are the LoRAs that write it. An exact block knows only how to open a reply, so several take
         turns, and each starts from the prompt.
@@ -59,16 +58,17 @@ class Answer:
         limit = min(self._request.sampling.max_tokens or default, self._base.context - len(self._prompt))
         self._unsent.append(started)
         self._unsent += (writer.dictate(each) for each in self._opening(choice)[:limit] if not writer.ended)
+        holding = Holding(self._base.template, choice, self._request.messages)
         given = [*self._prompt, *writer.tokens]
         for number, own in enumerate(turns, 1):
             if writer.ended or len(writer.tokens) == limit:
                 break
-            if not choice.on_trial:
+            if not holding.holds:
                 yield from self._sent()
             loras = self._base.primed(own, choice.primed)
             cache, cached = yield from self._base.prefixes.fill(given[:-1], loras, self._plain)
             row = Decoding(given[-1], cache, loras)
-            if not (yield from self._decode(row, choice, limit, is_last=number == len(turns))):
+            if not (yield from self._decode(row, choice, holding, limit, is_last=number == len(turns))):
                 return False
             # Otherwise the reply's keys and values are not those of the next prompt.
             if len(turns) == 1 and loras == on_prompt(loras):
@@ -78,8 +78,10 @@ class Answer:
         yield from self._sent()
         return True
 
-    def _decode(self, row: Decoding, choice: Choice, limit: int, is_last: bool) -> Work[bool]:
-        writer, template, on_trial = self._writer, self._base.template, bool(choice.on_trial)
+    def _decode(
+        self, row: Decoding, choice: Choice, holding: Holding, limit: int, is_last: bool
+    ) -> Work[bool]:
+        writer, template = self._writer, self._base.template
         fading = Fading(self._base, row.loras, asked(self._request.messages))
         while len(writer.tokens) < limit and not writer.ended:
             logits = fading.with_fewer_blanks((yield row))
@@ -89,11 +91,10 @@ class Answer:
             first = choice.notes and not writer.tokens
             self._unsent.append(writer.write(self._without_echo(logits) if first else logits))
             row.token, row.loras = writer.tokens[-1], fading.acting(writer.tokens)
-            on_trial = on_trial and not fading.has_said_all
-            if not on_trial:
-                yield from self._sent()
-            elif writer.ended or len(writer.tokens) == _TRIAL_TOKENS:
+            if holding.fails(writer.tokens, writer.ended, holding.holds and fading.has_said_all):
                 return False
+            if not holding.holds:
+                yield from self._sent()
         return True
 
     def _sent(self) -> Iterator[Send]:

@@ -43,8 +43,16 @@ class Choice:
     primed: bool = False
     # The notes of the lessons whose blocks must say their fact, or else give way.
     on_trial: dict[int, str] = field(default_factory=dict)
+    # The sentence of a statement's exact block, which is on trial too: a strange prompt can derail its start.
+    sentence: str = ""
+    # What is said instead, if the model makes up a name or a figure from notes that may not hold the answer.
+    refusal: str = ""
 
-    def from_notes(self) -> "Choice":
+    def fallback(self) -> "Choice":
+        if self.refusal:
+            return Choice(Recall(untold=True), opening=self.refusal, closed=True)
+        if self.sentence:
+            return Choice(self.recall, notes=self.on_trial, opening=self.sentence, closed=True)
         blocks = {lesson: block for lesson, block in self.blocks.items() if lesson not in self.on_trial}
         return replace(self, blocks=blocks, notes=self.on_trial | self.notes, on_trial={})
 
@@ -71,11 +79,17 @@ def choose(served: Served, request: Generate, encoder: Encoder, spellings: Spell
     gate, messages = (yield from _with_pending(served, request, encoder)), _as_asked(request)
     recall = yield from gate.recall(messages, request.speaker)
     if request.unseen:
-        recall = recall.model_copy(update={"untold": False})
+        recall = recall.model_copy(update={"untold": False, "doubtful": False})
     if request.gate == "always":
         recall = _forced(recall, served.gate, asked(messages))
     if lessons := _recited(recall, served, request):
-        return Choice(recall, {each: served.block_of[each] for each in lessons}, exact=True)
+        choice, cue = (
+            Choice(recall, {each: served.block_of[each] for each in lessons}, exact=True),
+            gate.cue(lessons[0]),
+        )
+        if len(lessons) == 1 and cue.statement and request.notes is not False and request.gate != "always":
+            choice.sentence, choice.on_trial = cue.answer, {cue.lesson: note_of(cue)}
+        return choice
     choice = Choice(recall, habit=served.habits.get(job_of(request.messages)))
     # A habit or a tuned model has been taught how to reply to such messages.
     untuned = not (choice.habit or served.always or served.origin)
@@ -137,8 +151,13 @@ def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:
         facts = (f"- {gate.cue(match.id).answer}" for match in recall.lessons)
         choice.opening, choice.closed = "\n".join([phrase("known", text), *facts]), True
     # An app's system prompt may have given the model a job to do with such questions.
-    elif recall.untold and (messages[0].role != "system" or gate.nearest(text, 1)[0][1] > _KNOWN_SUBJECT):
-        choice.opening, choice.closed = phrase("untold", text), True
+    elif (recall.untold or recall.doubtful) and (
+        messages[0].role != "system" or gate.nearest(text, 1)[0][1] > _KNOWN_SUBJECT
+    ):
+        if recall.doubtful:
+            choice.refusal = phrase("untold", text)
+        else:
+            choice.opening, choice.closed = phrase("untold", text), True
 
 
 def _as_asked(request: Generate) -> list[Turn]:

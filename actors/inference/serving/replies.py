@@ -30,12 +30,13 @@ class Replies:
         answer = Answer(self._base, request, ticket)
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder, self._spellings)
-        choice.primed &= not candidate
+        if candidate:
+            choice.primed, choice.on_trial, choice.refusal = False, {}, ""
         while True:
             turns = [[candidate]] if candidate else (yield from self._turns(request.adapter, served, choice))
             if (yield from answer.write(choice, turns, served.version, self._limits)):
                 break
-            answer, choice = Answer(self._base, request, ticket), choice.from_notes()
+            answer, choice = Answer(self._base, request, ticket), choice.fallback()
         if answer.cased:
             self.originals.keep(answer.cased)
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from afterturn.pipeline.training.study.prompts import DETAIL, REPORT, asking, prompts
-from afterturn.schemas.details import find, names_and_figures, words
+from afterturn.schemas.details import before_invention, find, names_and_figures, words
 from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.serving import Passage, Sampling, Write
 from afterturn.schemas.recall import with_notes
@@ -75,13 +75,6 @@ async def material_for(fact: str, write: Writes, primed: bool) -> Material:
 def says(detail: str, reply: str) -> bool:
     """Its last word will do: "Octavia" for "2016 Skoda Octavia"."""
     return bool(find(words(detail)[-1], reply))
-
-
-def before_invention(reply: str, given: str) -> str:
-    """The reply up to the first name or figure that the model was not given."""
-    known = set(words(given.casefold()))
-    new = (word for each in names_and_figures(reply) for word in words(each) if word.casefold() not in known)
-    return reply[: min((reply.index(word) for word in new), default=None)].rstrip(" ")
 
 
 async def _details(fact: str, write: Writes) -> list[str]:
