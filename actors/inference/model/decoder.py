@@ -41,6 +41,14 @@ class Decoder:
         found = dict(zip([*taped, *others], [*self._played(taped), *self._built(others)], strict=True))
         return [found[row] for row in rows]
 
+    def along(self, row: Decoding, tokens: Sequence[int]) -> list[Array]:
+        """The logits that follow each of these tokens, from one pass. The row takes no single steps."""
+        if tape := tape_for(self._network, row.loras):
+            row.past = row.past or Past(row.cache, tape.heads, len(tokens))
+            return list(tape.logits([Segment(tokens, row.past, row.loras)]))
+        logits = self._network.logits(mx.array([tokens]), row.cache, Pass(frozen=row.loras))
+        return list(np.asarray(logits[0].astype(mx.float32)))
+
     def final_cache(self, row: Decoding) -> Cache:
         self._update_cache(row)
         return row.past.into(row.cache) if row.past else row.cache

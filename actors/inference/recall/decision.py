@@ -10,7 +10,8 @@ from afterturn.schemas.recall import MOST_RECALLED, Match, Recall
 _NEEDED = -0.5
 # A task, advice, or two questions in one has many words that its lessons lack, which lowers their odds.
 _LENIENCE = 1.5
-_PASSAGE = -3.5
+# A document's passage, under its line of headings, says much that no one question asks about.
+_PASSAGE, _ANSWERS_PASSAGE = -3.5, -1.5
 # To a question about the user's own affairs, the alternative is to refuse, which is worse if it is wrong.
 _ANSWERS_OWN, MIGHT_ANSWER = -1.6, -3.0
 # A question that shares no word with any lesson is mostly in another language, where all odds are lower.
@@ -80,8 +81,7 @@ def decide(judged: list[Judged], as_taught: int | None = None) -> Recall:
 
 
 def _least(judged: Judged) -> float:
-    # A document's passage, under its line of headings, says much that no one question asks about.
-    if "\n" in (judged.pair.cue.statement or "") and judged.is_request:
+    if _is_passage(judged) and judged.is_request:
         return _PASSAGE
     # One sentence of a message, read without the others, is easily taken for a task of its own.
     if not judged.pair.part.whole:
@@ -122,7 +122,12 @@ def _answers(judged: Judged) -> bool:
     if judged.asks is not None and judged.asks < _SETS_A_TASK:
         return False
     is_about_advice = is_amid_advice(judged) and judged.odds.private < _PRIVATE
-    return judged.odds.answers > (_ANSWERS_AMID_ADVICE if is_about_advice else _ANSWERS)
+    least = _ANSWERS_PASSAGE if _is_passage(judged) and judged.is_reread else _ANSWERS
+    return judged.odds.answers > (_ANSWERS_AMID_ADVICE if is_about_advice else least)
+
+
+def _is_passage(judged: Judged) -> bool:
+    return "\n" in (judged.pair.cue.statement or "")
 
 
 def _is_alone(one: Judged, judged: list[Judged]) -> bool:

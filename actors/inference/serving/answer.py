@@ -22,6 +22,7 @@ from afterturn.schemas.wire import Message, Ticket
 
 # Notes leave at least this many tokens of the context to the reply.
 _ROOM_TO_REPLY = 64
+_DRAFTED_AT_ONCE = 32
 _ECHO_PENALTY = 1000
 
 
@@ -68,10 +69,15 @@ class Answer:
             loras = self._base.primed(own, choice.primed)
             cache, cached = yield from self._base.prefixes.fill(given[:-1], loras, self._plain)
             row = Decoding(given[-1], cache, loras)
-            if not (yield from self._decode(row, choice, holding, limit, is_last=number == len(turns))):
+            if choice.sentences:
+                if not (
+                    yield from self._recite(row, choice.sentences[number - 1], limit, number == len(turns))
+                ):
+                    return False
+            elif not (yield from self._decode(row, choice, holding, limit, number == len(turns))):
                 return False
             # Otherwise the reply's keys and values are not those of the next prompt.
-            if len(turns) == 1 and loras == on_prompt(loras):
+            elif len(turns) == 1 and loras == on_prompt(loras):
                 held = [*self._prompt, *writer.tokens[:-1]]
                 self._base.prefixes.keep(held, loras, self._base.decoder.final_cache(row))
         self._unsent += writer.finish(min(cached, len(self._prompt)))
@@ -95,6 +101,25 @@ class Answer:
                 return False
             if not holding.holds:
                 yield from self._sent()
+        return True
+
+    def _recite(self, row: Decoding, sentence: str, limit: int, is_last: bool) -> Work[bool]:
+        """Speculative decoding, with the sentence as the draft. False at the first token that differs."""
+        writer, template = self._writer, self._base.template
+        draft = template.answer(sentence)[: limit - len(writer.tokens)]
+        given, ends = [row.token, *draft[:-1]], template.stop_tokens
+        for start in range(0, len(draft), _DRAFTED_AT_ONCE):
+            yield None
+            part = slice(start, start + _DRAFTED_AT_ONCE)
+            for wanted, logits in zip(draft[part], self._base.decoder.along(row, given[part]), strict=True):
+                if wanted in ends and not is_last:
+                    self._unsent.append(writer.dictate(template.answer("\n")[0]))
+                    return True
+                self._unsent.append(writer.write(logits))
+                if writer.tokens[-1] not in (ends if wanted in ends else [wanted]):
+                    return False
+                if writer.ended:
+                    return True
         return True
 
     def _sent(self) -> Iterator[Send]:

@@ -43,16 +43,16 @@ class Choice:
     primed: bool = False
     # The notes of the lessons whose blocks must say their fact, or else give way.
     on_trial: dict[int, str] = field(default_factory=dict)
-    # The sentence of a statement's exact block, which is on trial too: a strange prompt can derail its start.
-    sentence: str = ""
+    # What statements' exact blocks must say. They are on trial too, since a strange prompt can derail one.
+    sentences: list[str] = field(default_factory=list)
     # What is said instead, if the model makes up a name or a figure from notes that may not hold the answer.
     refusal: str = ""
 
     def fallback(self) -> "Choice":
         if self.refusal:
             return Choice(Recall(untold=True), opening=self.refusal, closed=True)
-        if self.sentence:
-            return Choice(self.recall, notes=self.on_trial, opening=self.sentence, closed=True)
+        if self.sentences:
+            return Choice(self.recall, notes=self.on_trial, opening="\n".join(self.sentences), closed=True)
         blocks = {lesson: block for lesson, block in self.blocks.items() if lesson not in self.on_trial}
         return replace(self, blocks=blocks, notes=self.on_trial | self.notes, on_trial={})
 
@@ -83,13 +83,7 @@ def choose(served: Served, request: Generate, encoder: Encoder, spellings: Spell
     if request.gate == "always":
         recall = _forced(recall, served.gate, asked(messages))
     if lessons := _recited(recall, served, request):
-        choice, cue = (
-            Choice(recall, {each: served.block_of[each] for each in lessons}, exact=True),
-            gate.cue(lessons[0]),
-        )
-        if len(lessons) == 1 and cue.statement and request.notes is not False and request.gate != "always":
-            choice.sentence, choice.on_trial = cue.answer, {cue.lesson: note_of(cue)}
-        return choice
+        return _exact(recall, lessons, served, request)
     choice = Choice(recall, habit=served.habits.get(job_of(request.messages)))
     # A habit or a tuned model has been taught how to reply to such messages.
     untuned = not (choice.habit or served.always or served.origin)
@@ -132,6 +126,15 @@ def _recited(recall: Recall, served: Served, request: Generate) -> list[int]:
     ):
         return []
     return found if _is_plain(request) else []
+
+
+def _exact(recall: Recall, lessons: list[int], served: Served, request: Generate) -> Choice:
+    choice = Choice(recall, {each: served.block_of[each] for each in lessons}, exact=True)
+    cues = list(map(served.gate.cue, lessons))
+    if request.notes is not False and request.gate != "always" and all(cue.statement for cue in cues):
+        choice.sentences = [cue.answer for cue in cues]
+        choice.on_trial = {cue.lesson: note_of(cue) for cue in cues}
+    return choice
 
 
 def _from_weights(recall: Recall, weights_alone: bool, free: bool) -> set[int]:

@@ -7,24 +7,19 @@ from afterturn.actors.inference.serving.choice import Choice
 from afterturn.schemas.details import before_invention
 from afterturn.schemas.lessons import Turn
 
-# The most tokens that are held, and those of an exact block, which goes astray at once or not at all.
-_MOST, _OPENING = 28, 3
+_MOST_TOKENS = 28
 
 
 class Holding:
     def __init__(self, template: Template, choice: Choice, messages: Sequence[Turn]) -> None:
         self.holds = bool(choice.on_trial or choice.refusal)
         self._template, self._choice, self._messages = template, choice, messages
-        self._opening = template.answer(choice.sentence)[:_OPENING] if choice.sentence else []
 
     def fails(self, tokens: list[int], ended: bool, has_said_all: bool) -> bool:
         """After each token. `holds` ends once the reply is sound."""
         if not self.holds:
             return False
-        is_last = ended or len(tokens) == _MOST
-        if self._opening:
-            self.holds = len(tokens) < len(self._opening)
-            return tokens != self._opening[: len(tokens)]
+        is_last = ended or len(tokens) == _MOST_TOKENS
         if self._choice.refusal:
             self.holds = not is_last
             return is_last and self._invents(tokens, ended)

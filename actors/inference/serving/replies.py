@@ -1,5 +1,7 @@
 """The jobs that answer: Generate, Explain and Route."""
 
+from dataclasses import replace
+
 from afterturn.actors.inference.listening.spelling import Spellings
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.network import Lora
@@ -31,7 +33,7 @@ class Replies:
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder, self._spellings)
         if candidate:
-            choice.primed, choice.on_trial, choice.refusal = False, {}, ""
+            choice = replace(choice, primed=False, on_trial={}, sentences=[], refusal="")
         while True:
             turns = [[candidate]] if candidate else (yield from self._turns(request.adapter, served, choice))
             if (yield from answer.write(choice, turns, served.version, self._limits)):
