@@ -20,8 +20,8 @@ _OP = np.dtype("i8,i8,i8,i8,i8,i8,i8,f8,u8")
 _PATCH = np.dtype(
     {"names": ["op", "first", "count", "rank", "scale", "a", "b"], "formats": [*["i8"] * 4, "f8", "u8", "u8"]}
 )
-# Multiplications between two pauses, in which a reply can be served: about 0.1 s on two cores.
-_UNIT = 1e10
+# Multiplications between two pauses, in which a reply can be served: about 0.1 s on one core.
+_UNIT = 4e9
 
 Kind = IntEnum(
     "Kind",
