@@ -1,4 +1,4 @@
-"""Fits the weights that recall ships with. Needs PyTorch, and takes about half an hour on one core.
+"""Fits the weights that recall ships with. Needs PyTorch, and takes about 45 minutes on one core.
 
 python benchmarks/recall_fit.py --data FOLDER [--only scorer reranker blend]
 
