@@ -41,8 +41,8 @@ def load_model(folder: Path, dtype: str) -> tuple[Any, Any, int]:
     elif dtype == "float32":
         model.set_dtype(mx.float32)
     for layer in model.layers:  # one at a time, so that both dtypes are never in memory whole
-        mx.eval(layer.parameters())
-    mx.eval(model.parameters())
+        weights.settle(layer)
+    weights.settle(model)
     mx.clear_cache()
     text_settings = settings.get("text_config", settings)
     return model, tokenizer, int(text_settings.get("max_position_embeddings", _DEFAULT_CONTEXT))

@@ -103,12 +103,11 @@ class RunJobs:
 
     def trainer(self, setup: runs.Setup) -> Trainer:
         survey, network, given = self.surveyed(setup), self._base.network, setup.teacher
-        cast = {
-            name: each.astype(getattr(mx, survey.precision))
-            for name, each in network.weights.items()
-            if survey.cast_bytes and mx.issubdtype(each.dtype, mx.floating)
-        }
-        mx.eval(cast)
+        cast = {}
+        for name, each in network.weights.items():
+            if survey.cast_bytes and mx.issubdtype(each.dtype, mx.floating):
+                cast[name] = network.weights.read(name).astype(getattr(mx, survey.precision))
+                mx.eval(cast[name])  # one at a time, so that the model is never in float32 whole
         model = teacher.TeacherModel(given.model, self._dtype) if given else None
         return Trainer(
             network,

@@ -55,10 +55,12 @@ def spec_of(base: BaseModel, setup: Setup, width: int) -> LoraSpec:
 def first_values(base: BaseModel, spec: LoraSpec, seed: int) -> Array:
     """A whole buffer. The LoRA pairs are the optimizer's to draw, and the heads need samples."""
     flat, random = np.zeros(spec.size, np.float32), np.random.default_rng(seed)
-    given = _prefix(base, spec.rank) if spec.method == "prefix" else base.network.weights
+    prefix, weights = _prefix(base, spec.rank) if spec.method == "prefix" else {}, base.network.weights
     for tensor, values in spec.tensors(flat):
-        if tensor.name in given:
-            values[:] = np.asarray(given[tensor.name].astype(mx.float32))
+        if tensor.name in prefix:
+            values[:] = np.asarray(prefix[tensor.name].astype(mx.float32))
+        elif tensor.name in weights:
+            values[:] = np.asarray(weights.read(tensor.name).astype(mx.float32))
         elif tensor.name.endswith(".down.weight") and not tensor.name.startswith(HEAD):
             values[:] = random.uniform(-1, 1, values.shape) / math.sqrt(values.shape[1])
     return flat

@@ -28,8 +28,7 @@ def test_neon_kernels_match_mlx(tmp_path):
     sent, expected = [], []
     for stored in STORED:
         module, exact = held(nn.Linear(640, 103), stored)
-        start, last = weights.matrix_of(module).address, module.get("biases", module.weight)
-        size = np.asarray(last.view(mx.uint8)).ctypes.data + last.nbytes - start
+        start, size = weights.matrix_of(module).address, weights.matrix_of(module).nbytes
         for rows in (1, 5, 29):
             x = np.random.default_rng(rows).standard_normal((rows, 640), np.float32)
             sent += [np.array([rows, size // 4]).tobytes(), ctypes.string_at(start, size), x.tobytes()]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from afterturn.actors.inference.model.cpu import weights
 
-STORED = ["float32", "bfloat16", "float16", (8, 32), (8, 64), (4, 32), (4, 128)]
+STORED = ["float32", "bfloat16", "float16", (8, 32), (8, 64), (4, 32), (4, 64), (4, 128)]
 
 
 def held(module, stored):
@@ -56,12 +56,37 @@ def test_an_embedding_looks_up_and_serves_as_the_head(lanes, stored):
     np.testing.assert_allclose(module.as_linear(rows)[0], exact[[3, 29]] @ exact.T, atol=3e-4)
 
 
-def test_sixteen_bits_stay_sixteen_bits_and_read_as_float32(lanes):
-    module, exact = held(nn.Linear(64, 8), "bfloat16")
+@pytest.mark.parametrize("stored", ["bfloat16", "float16"])
+def test_sixteen_bits_take_no_more_and_read_as_float32(lanes, stored):
+    module, exact = held(nn.Linear(640, 8), stored)
     parameters = weights.Parameters(module)
-    assert module.weight.dtype == mx.bfloat16
+    assert weights.matrix_of(module).nbytes <= 64 + 2 * exact.size
     assert {each.dtype for each in parameters.values()} == {mx.float32}
-    assert np.array_equal(parameters["weight"], exact)
+    assert np.array_equal(parameters.read("weight"), exact)
+    # As a model's own code may read it.
+    assert module.weight.dtype == getattr(mx, stored)
+    assert np.array_equal(module.weight.astype(mx.float32), exact)
+
+
+@pytest.mark.parametrize(("odd_share", "bits"), [(0, 12.2), (0.01, 13), (0.5, 16.1)])
+def test_bfloat16_is_held_in_twelve_bits_where_it_can_be_and_loses_nothing(lanes, odd_share, bits):
+    random = np.random.default_rng(0)
+    values = random.standard_normal((101, 1152))
+    odd = random.random(values.shape) < odd_share
+    values[odd] *= 10.0 ** random.integers(-30, 30, odd.sum())
+    values[7] = 0
+    module = nn.Linear(1152, 101, bias=False)
+    module.weight = mx.array(values).astype(mx.bfloat16)
+    exact = np.array(module.weight.astype(mx.float32))
+    weights.hold(module)
+    matrix = weights.matrix_of(module)
+    assert 8 * matrix.nbytes / exact.size < (16.1 if matrix.is_faster_rounded else bits)
+    assert np.array_equal(matrix.rows(np.arange(101)), exact)
+    # Each of these products picks weights out, so it is exact too.
+    picks = mx.eye(1152)
+    assert np.array_equal(module(picks), exact.T)
+    assert np.array_equal(mx.concatenate([module(each) for each in mx.split(picks, 384)]), exact.T)
+    assert np.array_equal(mx.vjp(module, [picks[:101]], [mx.eye(101)])[1][0], exact)
 
 
 def test_a_weight_that_stands_in_is_used_and_has_a_gradient(lanes):

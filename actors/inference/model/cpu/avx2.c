@@ -16,6 +16,13 @@ TILE ivec from_4_bits(const void *at) {
     return ((ivec){0} + *(const int *)at) >> (ivec){0, 4, 8, 12, 16, 20, 24, 28} & 15;
 }
 
+#include "narrow_x86.h"
+
+TILE vec from_12_bits(const Matrix *w, const char *chunk, int vector) {
+    __m256i words = narrow_words(w, chunk, vector / 2);
+    return (vec)(vector % 2 ? odd_words(words) : even_words(words));
+}
+
 #include "rows.h"
 #include "weights.h"
 

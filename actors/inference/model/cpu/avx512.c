@@ -18,6 +18,13 @@ TILE ivec from_4_bits(const void *at) {
     return both >> (ivec){0, 4, 8, 12, 16, 20, 24, 28, 0, 4, 8, 12, 16, 20, 24, 28} & 15;
 }
 
+#include "narrow_x86.h"
+
+TILE vec from_12_bits(const Matrix *w, const char *chunk, int vector) {
+    __m256i words = narrow_words(w, chunk, vector);
+    return (vec)_mm512_inserti64x4(_mm512_castsi256_si512(even_words(words)), odd_words(words), 1);
+}
+
 #include "rows.h"
 #include "weights.h"
 

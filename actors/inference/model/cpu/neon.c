@@ -19,6 +19,14 @@ TILE ivec from_4_bits(const void *at) {
     return ((ivec){0} + *(const uint16_t *)at) >> (ivec){0, 4, 8, 12} & 15;
 }
 
+TILE vec from_12_bits(const Matrix *w, const char *chunk, int vector) {
+    uint8x16_t low = vld1q_u8((const uint8_t *)chunk + vector % 2 * 16);
+    uint8x16_t codes = vld1q_u8((const uint8_t *)chunk + CHUNK);
+    uint8x16_t high = vqtbl1q_u8(vld1q_u8(w->high), vector % 2 ? vshrq_n_u8(codes, 4) : codes & vdupq_n_u8(15));
+    uint32x4_t words = vreinterpretq_u32_u8(vector & 4 ? vzip2q_u8(low, high) : vzip1q_u8(low, high));
+    return (vec)(vector & 2 ? words & vdupq_n_u32(0xffff0000) : vshlq_n_u32(words, 16));
+}
+
 #include "rows.h"
 #include "weights.h"
 

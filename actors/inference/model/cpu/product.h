@@ -18,17 +18,28 @@ typedef struct {
     ptrdiff_t lda, ldb, ldc;
 } Product;
 
-enum { FLOAT32, BFLOAT16, FLOAT16, BITS8, BITS4, FORMATS };
+/* NARROW is bfloat16 in 12 bits: see narrow.c. */
+enum { FLOAT32, BFLOAT16, FLOAT16, BITS8, BITS4, NARROW, FORMATS };
 
 /* The 64 bytes in front of a weight, which has a row for each output. weights.py writes them. */
 typedef struct {
     uint64_t key[2];
     int64_t format, outputs, inputs; /* inputs is a multiple of CHUNK */
-    /* If quantized: log2 of a group's size, and how far the groups' floats lie from this header. */
-    int64_t group_bits, scales, biases;
+    union {
+        /* If quantized: log2 of a group's size, and how far the groups' floats lie from this header. */
+        struct { int64_t group_bits, scales, biases; };
+        uint8_t high[16]; /* if NARROW: the byte that each code stands for */
+    };
 } Matrix;
 
+/* A weight of a NARROW matrix that has no code. */
+typedef struct {
+    int32_t input;
+    float weight;
+} Escape;
+
 static inline ptrdiff_t bytes(int format, ptrdiff_t count) {
+    if (format == NARROW) return count + (count >> 1);
     return format == FLOAT32 ? 4 * count : format == BITS8 ? count : format == BITS4 ? count >> 1 : 2 * count;
 }
 
@@ -36,6 +47,13 @@ static inline ptrdiff_t bytes(int format, ptrdiff_t count) {
 static inline const char *address(const Matrix *w, int format, ptrdiff_t at) {
     return (const char *)(w + 1) + bytes(format, at);
 }
+
+/* After a NARROW matrix come the index of each row's first escape, their count, and the escapes. */
+static inline const int32_t *first_escapes(const Matrix *w) {
+    return (const int32_t *)address(w, NARROW, w->outputs * w->inputs);
+}
+
+static inline const Escape *escapes(const Matrix *w) { return (const Escape *)(first_escapes(w) + w->outputs + 1); }
 
 static inline float of_group(const Matrix *w, int64_t floats, ptrdiff_t at) {
     return ((const float *)((const char *)w + floats))[at >> w->group_bits];

@@ -146,7 +146,7 @@ def _recording(ops: list[Op]) -> Iterator[None]:
         ops.append(op)
         return Value(ops, len(ops) - 1, _places(op.width))
 
-    def embed(matrix: Matrix, rows: mx.array) -> Value:
+    def embed(matrix: Matrix, tokens: mx.array) -> Value:
         return made(Op(Kind.EMBED, (), matrix.inputs, data=matrix))
 
     def project(matrix: Matrix, x: Value) -> Value:
@@ -173,7 +173,7 @@ def _recording(ops: list[Op]) -> Iterator[None]:
 
     with ExitStack() as patches:
         for owner, name, function in (
-            (Matrix, "widened", embed),
+            (Matrix, "look_up", embed),
             (Matrix, "times", project),
             (mx, "split", split),
             (mx, "sigmoid", lambda x: x.then(Kind.SIGMOID)),

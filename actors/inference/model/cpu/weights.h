@@ -1,16 +1,20 @@
-/* Products with a weight that stays as it was stored, in 32, 16, 8 or 4 bits. It is widened on its way
- * through the cache, and all arithmetic is float32. Included after kernels.h and the conversions. */
+/* Products with a weight that stays as it is held, in 32, 16, 12, 8 or 4 bits. It is widened on its
+ * way through the cache, and all arithmetic is float32. Included after kernels.h and the conversions. */
 
 #define BLOCK 512   /* inputs that weight_packed() widens at a time, so that they stay in the first cache */
 #define PITCH (BLOCK + 16)
 #define LAYERS 64   /* rows that weight_plain() widens at a time */
-#define AHEAD 1024  /* bytes by which weight_dots() asks for the weight before it reads it */
 
 /* Runs `call` with `format` as a constant. */
 #define FOR_FORMAT(w, call) EACH(format, FORMATS) if ((w)->format == format) call
 
-/* One vector of the chunk that starts at `at`. */
+#define EACH_ESCAPE(escape, w, row)                                \
+    for (const Escape *escape = escapes(w) + first_escapes(w)[row]; \
+         escape < escapes(w) + first_escapes(w)[(row) + 1]; escape++)
+
+/* One vector of the chunk that starts at `at`, with zeros for its escapes. */
 TILE vec fetch(const Matrix *w, int format, ptrdiff_t at, int vector) {
+    if (format == NARROW) return from_12_bits(w, address(w, format, at), vector);
     const char *from = address(w, format, at) + bytes(format, vector * LANES);
     if (format == FLOAT32) return *(const vec *)from;
     if (format == BFLOAT16) return (vec)(from_16_bits(from) << 16);
@@ -19,55 +23,22 @@ TILE vec fetch(const Matrix *w, int format, ptrdiff_t at, int vector) {
     return levels * of_group(w, w->scales, at) + of_group(w, w->biases, at);
 }
 
-TILE void widen_as(const Matrix *restrict w, int format, ptrdiff_t at, ptrdiff_t count, float *into) {
-    for (ptrdiff_t l = 0; l < count; l += CHUNK) {
+TILE void widen_as(const Matrix *restrict w, int format, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count,
+                   float *restrict into) {
+    for (ptrdiff_t l = 0, at = row * w->inputs + first; l < count; l += CHUNK) {
         vec chunk[CHUNK / LANES];
         EACH(v, CHUNK / LANES) chunk[v] = fetch(w, format, at + l, v);
         EACH(v, CHUNK / LANES) ((vec *)(into + l))[v] = chunk[v];
     }
+    if (format == NARROW) EACH_ESCAPE(each, w, row)
+        if ((size_t)(each->input - first) < (size_t)count) into[each->input - first] = each->weight;
 }
 
 KERNEL void widen(const Matrix *w, ptrdiff_t row, ptrdiff_t first, ptrdiff_t count, float *into) {
-    FOR_FORMAT(w, widen_as(w, format, row * w->inputs + first, count, into));
+    FOR_FORMAT(w, widen_as(w, format, row, first, count, into));
 }
 
-/* The columns lie `apart`, so that each is a long stream of its own, which memory serves best. */
-TILE void weight_dot_tile(Product p, const Matrix *w, int format, ptrdiff_t at, ptrdiff_t apart, int rows,
-                          int columns) {
-    vec sum[DOT_ROWS][DOT_COLUMNS];
-    EACH(r, rows) EACH(s, columns) sum[r][s] = (vec){0};
-    for (ptrdiff_t l = 0; l < p.k; l += CHUNK)
-        EACH(s, columns) {
-            ptrdiff_t chunk = at + s * apart * p.k + l;
-            __builtin_prefetch(address(w, format, chunk) + AHEAD, 0, 2);
-            EACH(v, CHUNK / LANES) {
-                vec weights = fetch(w, format, chunk, v);
-                EACH(r, rows) sum[r][s] += weights * ((const vec *)(p.a + r * p.lda + l))[v];
-            }
-        }
-    EACH(r, rows) EACH(s, columns) p.c[r * p.ldc + s * apart] = total(sum[r][s]);
-}
-
-TILE void weight_dots_as(Product p, const Matrix *w, int format, ptrdiff_t first) {
-    ptrdiff_t apart = p.n / DOT_COLUMNS;
-    for (ptrdiff_t j = 0; j < apart; j++)
-        for (ptrdiff_t i = 0; i < p.m; i += DOT_ROWS) {
-            Product t = p;
-            t.a += i * p.lda, t.c += i * p.ldc + j;
-            EACH(r, DOT_ROWS) if (MIN(p.m - i, DOT_ROWS) == r + 1)
-                weight_dot_tile(t, w, format, (first + j) * p.k, apart, r + 1, DOT_COLUMNS);
-        }
-    for (ptrdiff_t j = apart * DOT_COLUMNS; j < p.n; j++)
-        for (ptrdiff_t i = 0; i < p.m; i++) {
-            Product t = p;
-            t.a += i * p.lda, t.c += i * p.ldc + j;
-            weight_dot_tile(t, w, format, (first + j) * p.k, 0, 1, 1);
-        }
-}
-
-KERNEL void weight_dots(Product p, const Matrix *w, ptrdiff_t first) {
-    FOR_FORMAT(w, weight_dots_as(p, w, format, first));
-}
+#include "weight_dots.h"
 
 /* The part of the weight that is widened next: so many lines of the cache in each of so many rows. */
 typedef struct {

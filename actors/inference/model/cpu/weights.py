@@ -1,4 +1,4 @@
-"""A model's matrices, kept in the type that they were stored in and widened inside the C library's kernels.
+"""A model's matrices, kept as narrow as loses nothing, and widened inside the C library's kernels.
 
 MLX sends only float32 products to BLAS. So each matrix gets a float32 stand-in of its shape, whose memory
 starts with a header that our `cblas_sgemm` knows (product.h). MLX never looks inside an operand, and the
@@ -10,7 +10,7 @@ import mmap
 import secrets
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -36,16 +36,32 @@ class Matrix:
         names = _stored(module)
         self.outputs, self.inputs = _shape(module)
         header = memory.take(_LINE)
-        starts = [memory.place(module, name) for name in names]
-        kind = _BITS[module.bits] if len(names) > 1 else _FLOATS[module.weight.dtype]
-        groups = [module.group_size.bit_length() - 1] if len(names) > 1 else [0, 0, 0]
-        fields = [*_KEY, kind, self.outputs, self.inputs, *groups, *(4 * (at - header) for at in starts[1:])]
-        memory.floats[header : header + _LINE] = np.array(fields, np.int64).view(np.float32)
         self.address: int = memory.floats[header:].ctypes.data
-        self._own = {name: module[name] for name in names}
         # It claims more memory than there is, so nothing but a product may read it.
         self._stand_in = memory.view(header, self.inputs, self.outputs)
-        mx.eval(self._stand_in, self._own)
+        mx.eval(self._stand_in)
+        fields = memory.floats[header : header + _LINE].view(np.int64)
+        kind = _BITS[module.bits] if len(names) > 1 else _FLOATS[module.weight.dtype]
+        fields[:5] = [*_KEY, kind, self.outputs, self.inputs]
+        if not self._narrow(module, memory):
+            starts = [memory.place(module, name) for name in names]
+            if len(names) > 1:
+                fields[5:] = [module.group_size.bit_length() - 1, *(4 * (at - header) for at in starts[1:])]
+        self._own = {name: module[name] for name in names}
+        # Of the header and all that follows it.
+        self.nbytes = 4 * (memory.take(0) - header)
+
+    def _narrow(self, module: Any, memory: "_Memory") -> bool:
+        """Holds bfloat16 in 12 bits, as narrow.c describes, if it can."""
+        if module.weight.dtype != mx.bfloat16:
+            return False
+        values, narrow = np.ascontiguousarray(module.weight.view(mx.uint16)), _library().afterturn_narrow
+        narrow.restype = ctypes.c_int64
+        if used := narrow(ctypes.c_void_p(self.address), ctypes.c_void_p(values.ctypes.data)):
+            memory.take(_floats(used))
+            # MLX is lazy, so this is computed only for a model whose own code reads its weight.
+            module.weight = (mx.eye(self.inputs) @ self._stand_in).T.astype(mx.bfloat16)
+        return bool(used)
 
     def is_in(self, module: Any) -> bool:
         """Other weights may stand in for the module's while a graph is built."""
@@ -53,21 +69,26 @@ class Matrix:
 
     @property
     def is_faster_rounded(self) -> bool:
-        return bool(cast(Any, blas.library()).afterturn_rounds(ctypes.c_void_p(self.address)))
+        return bool(_library().afterturn_rounds(ctypes.c_void_p(self.address)))
 
     def times(self, x: mx.array) -> mx.array:
         return x.astype(mx.float32) @ self._stand_in
 
-    def widened(self, rows: mx.array) -> mx.array:
-        return rows.astype(mx.float32)
+    def look_up(self, tokens: mx.array) -> mx.array:
+        found = np.empty((*tokens.shape, self.inputs), np.float32)
+        self._widen(np.ravel(tokens), found)
+        return mx.array(found)
 
     def rows(self, indices: Array) -> mx.array:
-        chosen = np.arange(self.outputs, dtype=np.int64)[indices]
         # A buffer of MLX's, in a size that it is likely to have kept: fresh pages cost more than the work.
-        found = mx.zeros((-(-len(chosen) // 1024) * 1024, self.inputs))
-        pointers = map(ctypes.c_void_p, (self.address, chosen.ctypes.data, np.asarray(found).ctypes.data))
-        cast(Any, blas.library()).afterturn_rows(*pointers, len(chosen))
-        return found[: len(chosen)]
+        found = mx.zeros((-(-len(indices) // 1024) * 1024, self.inputs))
+        self._widen(indices, np.asarray(found))
+        return found[: len(indices)]
+
+    def _widen(self, indices: Array, into: Array) -> None:
+        chosen = np.arange(self.outputs, dtype=np.int64)[indices]
+        pointers = map(ctypes.c_void_p, (self.address, chosen.ctypes.data, into.ctypes.data))
+        _library().afterturn_rows(*pointers, len(chosen))
 
 
 def hold(model: Any) -> None:
@@ -79,9 +100,16 @@ def hold(model: Any) -> None:
         module.weight = stored.pop(0)
     if not modules:
         return
-    memory = _Memory(sum(_LINE + sum(_floats(each[name]) for name in _stored(each)) for each in modules))
+    sizes = [_floats(each[name].nbytes) for each in modules for name in _stored(each)]
+    memory = _Memory(_LINE * len(modules) + sum(sizes))
     for module in modules:
         _route(module, Matrix(module, memory))
+
+
+def settle(module: Any) -> None:
+    """Computes the parameters, apart from those that only the kernels hold."""
+    held = {id(each.weight) for each in module.modules() if matrix_of(each)}
+    mx.eval([value for _, value in tree_flatten(module.parameters()) if id(value) not in held])
 
 
 def matrix_of(module: Any) -> Matrix | None:
@@ -89,7 +117,7 @@ def matrix_of(module: Any) -> Matrix | None:
 
 
 class Parameters(Mapping[str, mx.array]):
-    """A model's parameters in the types that it computes in. A narrow one is widened anew for each reader."""
+    """A model's parameters in the types that it computes in. They are lazy: take values from `read`."""
 
     def __init__(self, model: Any) -> None:
         self.stored: dict[str, mx.array] = dict(tree_flatten(model.parameters()))
@@ -100,6 +128,13 @@ class Parameters(Mapping[str, mx.array]):
     def __getitem__(self, name: str) -> mx.array:
         value = self.stored[name]
         return value.astype(mx.float32) if self._matrices.get(name) and value.dtype in _FLOATS else value
+
+    def read(self, name: str) -> mx.array:
+        """For a caller that needs the values, which the kernels widen far sooner than MLX would."""
+        matrix = self._matrices.get(name)
+        return (
+            matrix.rows(np.arange(matrix.outputs)) if matrix and self[name].dtype in _FLOATS else self[name]
+        )
 
     def rows(self, name: str, indices: Array) -> mx.array:
         """Some rows of a parameter, to stand in for it."""
@@ -132,9 +167,10 @@ class _Memory:
     def place(self, module: Any, name: str) -> int:
         """Moves one of the module's arrays here, where it stays an ordinary parameter."""
         values = np.asarray(module[name].view(mx.float32))
-        start = self.take(_floats(module[name]))
+        start = self.take(_floats(module[name].nbytes))
         self.floats[start : start + values.size] = values.reshape(-1)
         module[name] = self.view(start, *values.shape).view(module[name].dtype)
+        mx.eval(module[name])
         return start
 
     def view(self, start: int, rows: int, columns: int) -> mx.array:
@@ -156,8 +192,7 @@ def _route(module: Any, matrix: Matrix) -> None:
         return matrix.times(x) + self["bias"] if "bias" in self else matrix.times(x)
 
     def look_up(self: Any, tokens: mx.array) -> Any:
-        rows = stock(self).__call__(self, tokens)
-        return matrix.widened(rows) if matrix.is_in(self) else rows
+        return matrix.look_up(tokens) if matrix.is_in(self) else stock(self).__call__(self, tokens)
 
     def as_linear(self: Any, x: mx.array) -> Any:
         return matrix.times(x) if matrix.is_in(self) else stock(self).as_linear(self, x)
@@ -184,8 +219,12 @@ def _stored(module: Any) -> list[str]:
     return ["weight", "scales", "biases"] if "scales" in module else ["weight"]
 
 
-def _floats(values: mx.array) -> int:
-    return -(-values.nbytes // (4 * _LINE)) * _LINE
+def _floats(nbytes: int) -> int:
+    return -(-nbytes // (4 * _LINE)) * _LINE
+
+
+def _library() -> Any:
+    return blas.library()
 
 
 @cache
@@ -196,7 +235,7 @@ def _answers() -> bool:
         return False
     library.afterturn_set_key(*map(ctypes.c_uint64, _KEY))
     module = nn.Embedding(8, _CHUNK)
-    module.weight = (mx.arange(8 * _CHUNK).reshape(8, -1) % 7).astype(mx.bfloat16)
+    module.weight = (mx.arange(8 * _CHUNK).reshape(8, -1) % 7).astype(mx.float16)
     matrix, exact = Matrix(module, _Memory(16 * _CHUNK)), module.weight.astype(mx.float32)
     for rows in (1, 2, 40):
         [y], [back] = mx.vjp(matrix.times, [mx.ones((1, rows, _CHUNK))], [mx.ones((1, rows, 8))])
