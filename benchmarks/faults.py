@@ -147,8 +147,7 @@ def steps_by_rounding(pipeline: Pipeline, number: int) -> set[int]:
             adapter.teach_many(map(fact, range(1, number)))  # a lesson's id seeds its block
             adapter.reset()
             adapter.teach(**fact(number)).result()
-            *_, before, after = [0, *sorted(each.steps for each in adapter.versions())]
-            counts.add(after - before)
+            counts.add(steps_taken(adapter)[-1][1])
     return counts
 
 
@@ -194,17 +193,12 @@ def whole_pipeline(args: Namespace, report: Report) -> dict[str, int]:
             calm.teach(**fact(number)).result()
         pairs = itertools.zip_longest(steps_taken(adapter), steps_taken(calm))
         differing = [(one, other) for one, other in pairs if one != other]
-        report.add("versions whose steps differ from a run with no kills", len(differing))
-        steady = 0
-        for one, other in differing:
-            counts = (
-                steps_by_rounding(run.pipeline, one[0][0]) if one and other and one[0] == other[0] else set()
-            )
+        for one, other in differing if args.misses else []:
+            counts = steps_by_rounding(run.pipeline, one[0][0]) if one and one[0] else set()
             report.miss(f"lessons and their steps: {one}; with no kills {other}; by rounding {counts}")
-            steady += len(counts) < 2
         faults = {
             "acknowledged lessons lost": lost,
-            "of those versions, the ones that rounding alone does not move": steady,
+            "versions whose steps differ from a run with no kills": len(differing),
             "lessons committed twice": sum(map(counted_twice, adapters.values())),
             "wrong replies": run.wrong_replies,
         }

@@ -136,7 +136,7 @@ def unrelated(args: argparse.Namespace) -> Iterable[Suite]:
     if args.tuning:
         lines = lines_of(args.data / "prompts/ifeval.jsonl")
         # Without their instructions they are short enough for the reranker.
-        forms = {"prompt": suite, "prompt_without_instruction": probes(TUNING[-1])}
+        forms = {"prompt": suite, "prompt_without_instruction": probes("using_dev5")}
         return [
             replace(own, cases=[Case("IFEval", each[form], "work") for each in lines])
             for form, own in forms.items()

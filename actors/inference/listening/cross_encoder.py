@@ -43,11 +43,7 @@ class CrossEncoder:
     def read(self, pairs: Sequence[Pair]) -> list[Verdict]:
         bert, rows = self._bert, [joined(self._tokenizer, each) for each in pairs]
         lengths = [len(each.tokens) for each in rows]
-        states = bert.embed([each.tokens for each in rows], [kind for each in rows for kind in each.types])
-        states += bert.linear("marks", np.concatenate([each.marks for each in rows]))
-        for index in range(bert.layers):
-            states = bert.layer(index, states, lengths)
-        outputs = np.split(bert.linear("outputs", states), np.cumsum(lengths)[:-1])
+        outputs = np.split(bert.linear("outputs", bert.read_marked(rows)), np.cumsum(lengths)[:-1])
         return list(map(verdict, rows, outputs))
 
 

@@ -38,9 +38,10 @@ class Heads:
     def __init__(self, encoder: Encoder, reranker: Reranker | None) -> None:
         # The weights fit one encoder, whichever the config gives to recall.
         self.encoder = encoder if encoder.name == networks.ENCODER else Encoder(networks.ENCODER)
-        self._kinds, self._clashes = _weights("kinds"), _weights("clashes")
+        self._kinds = weights_in(__package__, "kinds.safetensors")
+        self._clashes = weights_in(__package__, "clashes.safetensors")
         self._cross_encoder = reranker and CrossEncoder(
-            reranker.bert, reranker.pairs.tokenizer, _weights("cross_encoder")
+            reranker.bert, reranker.pairs.tokenizer, weights_in(__package__, "cross_encoder.safetensors")
         )
 
     def answer(self, request: Sort | Compare, ticket: Ticket | None) -> Work[None]:
@@ -115,7 +116,3 @@ def value_of(logits: Array, offsets: Sequence[tuple[int, int]]) -> tuple[int, in
     while last + 1 < len(inner) and inner[last + 1] > bar:
         last += 1
     return offsets[first + 1][0], offsets[last + 1][1]
-
-
-def _weights(name: str) -> dict[str, Array]:
-    return weights_in(__package__, f"{name}.safetensors")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from afterturn.actors.inference.recall.encoder import Encoding
+from afterturn.actors.inference.recall.weights import linear
 from afterturn.schemas.base import Array
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -48,9 +49,9 @@ def layout(sentences: Sequence[str]) -> Array:
 
 
 def sentence_vectors(xp: Any, weights: Weights, tokens: Any, mask: Any) -> Any:
-    hidden = _layer(weights, "token", tokens).clip(min=0) * mask
-    whole = _layer(weights, "whole", _mean(tokens * mask, mask)).clip(min=0)
-    return _layer(weights, "sentence", xp.concatenate([whole, *_pooled(xp, hidden, mask)], -1)).clip(min=0)
+    hidden = linear(weights, "token", tokens).clip(min=0) * mask
+    whole = linear(weights, "whole", _mean(tokens * mask, mask)).clip(min=0)
+    return linear(weights, "sentence", xp.concatenate([whole, *_pooled(xp, hidden, mask)], -1)).clip(min=0)
 
 
 def kind_logits(xp: Any, weights: Weights, sentences: Any, places: Any) -> Any:
@@ -60,10 +61,10 @@ def kind_logits(xp: Any, weights: Weights, sentences: Any, places: Any) -> Any:
     """
     count = sentences.shape[1]
     earlier = xp.tril(xp.ones((count, count), dtype=sentences.dtype), -1)[:, :, None]
-    signs = _layer(weights, "sign", sentences).clip(min=0) * (xp.amax(sentences, -1) > 0)[..., None]
+    signs = linear(weights, "sign", sentences).clip(min=0) * (xp.amax(sentences, -1) > 0)[..., None]
     before, after = (xp.amax(signs[:, None] * each, 2) for each in (earlier, earlier.swapaxes(0, 1)))
     context = xp.concatenate([sentences, _shifted(xp, signs, 1), before, after, places], -1)
-    return _layer(weights, "kind", _layer(weights, "context", context).clip(min=0)) + _layer(
+    return linear(weights, "kind", linear(weights, "context", context).clip(min=0)) + linear(
         weights, "alone", sentences
     )
 
@@ -82,7 +83,7 @@ def clash_logits(
         for part in (slice(half), slice(half, None))
     ]
     likeness.append((new[2][:, :, None] == old[2][:, None, :]) * old[1].swapaxes(1, 2) * new[1])
-    projected = [_layer(weights, "project", side[0]) for side in (new, old)]
+    projected = [linear(weights, "project", side[0]) for side in (new, old)]
     sides = (
         _compared(xp, weights, "new", projected, likeness, new[1], old[1]),
         _compared(
@@ -95,14 +96,14 @@ def clash_logits(
     # A word that differs is the value, or sets two things apart ("gym locker"). Its neighbours tell which.
     for name, hidden, mask in zip(("new", "old"), sides, (new[1], old[1]), strict=True):
         window = xp.concatenate([_shifted(xp, hidden, 1), hidden, _shifted(xp, hidden, -1)], -1)
-        windows[name] = _layer(weights, f"{name}_window", window)
+        windows[name] = linear(weights, f"{name}_window", window)
         pooled += [*_pooled(xp, hidden, mask), *_pooled(xp, windows[name].clip(min=0) * mask, mask)]
-    both = _layer(weights, "both", xp.concatenate(pooled, -1)).clip(min=0)
+    both = linear(weights, "both", xp.concatenate(pooled, -1)).clip(min=0)
     values = []
     for name, window in windows.items():
-        inner = window + _layer(weights, f"{name}_hint", both)[:, None]
-        values.append(_layer(weights, f"{name}_value", inner.clip(min=0))[..., 0])
-    return _layer(weights, "clash", both)[:, 0], values[0], values[1]
+        inner = window + linear(weights, f"{name}_hint", both)[:, None]
+        values.append(linear(weights, f"{name}_value", inner.clip(min=0))[..., 0])
+    return linear(weights, "clash", both)[:, 0], values[0], values[1]
 
 
 def _compared(
@@ -119,11 +120,7 @@ def _compared(
     aligned = attention @ other / (attention.sum(-1)[..., None] + 1e-12)
     best = [4 * xp.amax(each, -1)[..., None] - 2 for each in likeness]
     features = xp.concatenate([own, aligned, abs(own - aligned), own * best[0], *best], -1)
-    return _layer(weights, name, features).clip(min=0) * mask
-
-
-def _layer(weights: Weights, name: str, x: Any) -> Any:
-    return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+    return linear(weights, name, features).clip(min=0) * mask
 
 
 def _mean(x: Any, mask: Any) -> Any:

@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import orjson
@@ -15,6 +16,15 @@ from afterturn.schemas.base import Array
 from afterturn.schemas.errors import InvalidInput
 
 _TABLE = "embeddings.word_embeddings.weight"
+
+
+class Marked(Protocol):
+    @property
+    def tokens(self) -> list[int]: ...
+    @property
+    def types(self) -> list[int]: ...
+    @property
+    def marks(self) -> Array: ...
 
 
 class Bert:
@@ -67,6 +77,15 @@ class Bert:
         return self._norm(
             "embeddings", states + self.weights["embeddings.token_type_embeddings.weight"][types]
         )
+
+    def read_marked(self, texts: Sequence[Marked], firsts: bool = False) -> Array:
+        """The last layer's output, with a tuned projection of each token's marks added to its embedding."""
+        lengths = [len(each.tokens) for each in texts]
+        states = self.embed([each.tokens for each in texts], [kind for each in texts for kind in each.types])
+        states += self.linear("marks", np.concatenate([each.marks for each in texts]))
+        for index in range(self.layers):
+            states = self.layer(index, states, lengths, firsts and index == self.layers - 1)
+        return states
 
     def layer(self, index: int, states: Array, lengths: Sequence[int], firsts: bool = False) -> Array:
         """With `firsts`, only each text's first token comes out, which takes a sixth of the time."""

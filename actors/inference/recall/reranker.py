@@ -46,12 +46,8 @@ class Reranker:
 
     def read(self, exchange: Sequence[str], message: str, statements: Sequence[str]) -> list[Reranked]:
         """`exchange` is the turns just before the message."""
-        bert, pairs = self.bert, self.pairs.encode(exchange, message, statements)
-        lengths = [len(each.tokens) for each in pairs]
-        states = bert.embed([each.tokens for each in pairs], [kind for each in pairs for kind in each.types])
-        states += bert.linear("marks", np.concatenate([each.marks for each in pairs]))
-        for index in range(bert.layers):
-            states = bert.layer(index, states, lengths, firsts=index == bert.layers - 1)
+        bert = self.bert
+        states = bert.read_marked(self.pairs.encode(exchange, message, statements), firsts=True)
         rows = bert.linear("odds", np.tanh(bert.linear("pooler.dense", states))).tolist()
         return [Reranked(Odds(*odds), english) for *odds, english in rows]
 

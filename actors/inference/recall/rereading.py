@@ -28,7 +28,7 @@ _PER_COSINE = 16.0
 # The most that is left of the odds of a statement that was not worth reading.
 _UNREAD = -4.0
 # Log-odds. Nearly all that the reranker was tuned on is English, so it leans that way.
-_ENGLISH = 2.5
+LEAST_ENGLISH = 2.5
 
 
 @cache
@@ -62,7 +62,7 @@ def opinions(
     yield None
     part = whole.pair.part
     read = reranker.read(part.exchange, part.text, [each.pair.reading.text for each in chosen])
-    if fmean(each.english for each in read) < _ENGLISH:
+    if fmean(each.english for each in read) < LEAST_ENGLISH:
         return [], np.empty(0)
     asks = float(linear(weights, "asks", part.reading.encoding.features)[0])
     own = [

@@ -44,7 +44,8 @@ class Answer:
         turns, and each starts from the prompt.
         """
         writer, cached = self._writer, 0
-        self._add_notes(choice)
+        if not choice.closed:  # else the model is not asked
+            self._add_notes(choice)
         self.cased = CaseStream(choice.case) if choice.case else None
         started = Started(
             version=version,
@@ -69,15 +70,15 @@ class Answer:
             loras = self._base.primed(own, choice.primed)
             cache, cached = yield from self._base.prefixes.fill(given[:-1], loras, self._plain)
             row = Decoding(given[-1], cache, loras)
+            is_last = number == len(turns)
             if choice.sentences:
-                if not (
-                    yield from self._recite(row, choice.sentences[number - 1], limit, number == len(turns))
-                ):
-                    return False
-            elif not (yield from self._decode(row, choice, holding, limit, number == len(turns))):
+                sound = yield from self._recite(row, choice.sentences[number - 1], limit, is_last)
+            else:
+                sound = yield from self._decode(row, choice, holding, limit, is_last)
+            if not sound:
                 return False
             # Otherwise the reply's keys and values are not those of the next prompt.
-            elif len(turns) == 1 and loras == on_prompt(loras):
+            if len(turns) == 1 and not choice.sentences and loras == on_prompt(loras):
                 held = [*self._prompt, *writer.tokens[:-1]]
                 self._base.prefixes.keep(held, loras, self._base.decoder.final_cache(row))
         self._unsent += writer.finish(min(cached, len(self._prompt)))
@@ -92,7 +93,7 @@ class Answer:
         while len(writer.tokens) < limit and not writer.ended:
             logits = fading.with_fewer_blanks((yield row))
             if not is_last and int(logits.argmax()) in template.stop_tokens:
-                self._unsent.append(writer.dictate(template.answer("\n")[0]))
+                self._hand_over()
                 break
             first = choice.notes and not writer.tokens
             self._unsent.append(writer.write(self._without_echo(logits) if first else logits))
@@ -113,7 +114,7 @@ class Answer:
             part = slice(start, start + _DRAFTED_AT_ONCE)
             for wanted, logits in zip(draft[part], self._base.decoder.along(row, given[part]), strict=True):
                 if wanted in ends and not is_last:
-                    self._unsent.append(writer.dictate(template.answer("\n")[0]))
+                    self._hand_over()
                     return True
                 self._unsent.append(writer.write(logits))
                 if writer.tokens[-1] not in (ends if wanted in ends else [wanted]):
@@ -121,6 +122,10 @@ class Answer:
                 if writer.ended:
                     return True
         return True
+
+    def _hand_over(self) -> None:
+        """Ends one block's turn with a new line, where it would have ended the reply."""
+        self._unsent.append(self._writer.dictate(self._base.template.answer("\n")[0]))
 
     def _sent(self) -> Iterator[Send]:
         for message in (each for each in self._unsent if each is not None):

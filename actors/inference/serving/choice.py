@@ -41,20 +41,11 @@ class Choice:
     closed: bool = False
     # The primer is to help with the notes.
     primed: bool = False
-    # The notes of the lessons whose blocks must say their fact, or else give way.
-    on_trial: dict[int, str] = field(default_factory=dict)
-    # What statements' exact blocks must say. They are on trial too, since a strange prompt can derail one.
+    # What statements' exact blocks must say, since a strange prompt can derail one.
     sentences: list[str] = field(default_factory=list)
-    # What is said instead, if the model makes up a name or a figure from notes that may not hold the answer.
-    refusal: str = ""
-
-    def fallback(self) -> "Choice":
-        if self.refusal:
-            return Choice(Recall(untold=True), opening=self.refusal, closed=True)
-        if self.sentences:
-            return Choice(self.recall, notes=self.on_trial, opening="\n".join(self.sentences), closed=True)
-        blocks = {lesson: block for lesson, block in self.blocks.items() if lesson not in self.on_trial}
-        return replace(self, blocks=blocks, notes=self.on_trial | self.notes, on_trial={})
+    # If there is one, the reply is on trial, and gives way to it when its blocks do not say their facts.
+    # A refusal is given instead when the model makes up a name or a figure.
+    fallback: "Choice | None" = None
 
     @property
     def case(self) -> LetterCase | None:
@@ -92,12 +83,13 @@ def choose(served: Served, request: Generate, encoder: Encoder, spellings: Spell
     free = _is_plain(request) and len(asked(messages)) < _SHORT and not (choice.opening or recall.profile)
     choice.primed = free and untuned and any(match.score > _POSSIBLE for match in recall.lessons)
     studied = _from_weights(recall, request.notes is False, free and not choice.habit) & served.studied.keys()
+    on_trial = dict[int, str]()
     for lesson in (match.id for match in recall.lessons):
         cue = gate.cue(lesson)
         note = note_of(cue) if cue.speaker in (None, request.speaker) else f"{cue.speaker}: {note_of(cue)}"
         if lesson in studied:
             choice.blocks[lesson] = served.studied[lesson]
-            choice.on_trial |= {} if request.notes is False else {lesson: note}
+            on_trial |= {} if request.notes is False else {lesson: note}
         elif served.always and served.block_of.get(lesson) == served.always:
             choice.blocks[lesson] = served.always
         elif request.notes is not False:
@@ -105,6 +97,9 @@ def choose(served: Served, request: Generate, encoder: Encoder, spellings: Spell
     choice.primed &= bool(choice.blocks or choice.notes)
     if not choice.closed:
         _add_preferences(choice, served, request, spellings)
+    if on_trial and not choice.fallback:
+        blocks = {lesson: block for lesson, block in choice.blocks.items() if lesson not in on_trial}
+        choice.fallback = replace(choice, blocks=blocks, notes=on_trial | choice.notes)
     return choice
 
 
@@ -133,7 +128,8 @@ def _exact(recall: Recall, lessons: list[int], served: Served, request: Generate
     cues = list(map(served.gate.cue, lessons))
     if request.notes is not False and request.gate != "always" and all(cue.statement for cue in cues):
         choice.sentences = [cue.answer for cue in cues]
-        choice.on_trial = {cue.lesson: note_of(cue) for cue in cues}
+        notes = {cue.lesson: note_of(cue) for cue in cues}
+        choice.fallback = Choice(recall, notes=notes, opening="\n".join(choice.sentences), closed=True)
     return choice
 
 
@@ -158,7 +154,7 @@ def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:
         messages[0].role != "system" or gate.nearest(text, 1)[0][1] > _KNOWN_SUBJECT
     ):
         if recall.doubtful:
-            choice.refusal = phrase("untold", text)
+            choice.fallback = Choice(Recall(untold=True), opening=phrase("untold", text), closed=True)
         else:
             choice.opening, choice.closed = phrase("untold", text), True
 

@@ -12,7 +12,7 @@ _MOST_TOKENS = 28
 
 class Holding:
     def __init__(self, template: Template, choice: Choice, messages: Sequence[Turn]) -> None:
-        self.holds = bool(choice.on_trial or choice.refusal)
+        self.holds = choice.fallback is not None
         self._template, self._choice, self._messages = template, choice, messages
 
     def fails(self, tokens: list[int], ended: bool, has_said_all: bool) -> bool:
@@ -20,7 +20,7 @@ class Holding:
         if not self.holds:
             return False
         is_last = ended or len(tokens) == _MOST_TOKENS
-        if self._choice.refusal:
+        if self._choice.fallback and self._choice.fallback.untold:
             self.holds = not is_last
             return is_last and self._invents(tokens, ended)
         self.holds = not has_said_all

@@ -33,12 +33,13 @@ class Replies:
         served = yield from self._library.served(request.adapter, request.version)
         choice = yield from choose(served, request, self._library.encoder, self._spellings)
         if candidate:
-            choice = replace(choice, primed=False, on_trial={}, sentences=[], refusal="")
+            choice = replace(choice, primed=False, sentences=[], fallback=None)
         while True:
             turns = [[candidate]] if candidate else (yield from self._turns(request.adapter, served, choice))
             if (yield from answer.write(choice, turns, served.version, self._limits)):
                 break
-            answer, choice = Answer(self._base, request, ticket), choice.fallback()
+            assert choice.fallback is not None
+            answer, choice = Answer(self._base, request, ticket), choice.fallback
         if answer.cased:
             self.originals.keep(answer.cased)
 

@@ -109,7 +109,7 @@ def hold(model: Any) -> None:
 def settle(module: Any) -> None:
     """Computes the parameters, apart from those that only the kernels hold."""
     held = {id(each.weight) for each in module.modules() if matrix_of(each)}
-    mx.eval([value for _, value in tree_flatten(module.parameters()) if id(value) not in held])
+    mx.eval([value for value in dict(tree_flatten(module.parameters())).values() if id(value) not in held])
 
 
 def matrix_of(module: Any) -> Matrix | None:

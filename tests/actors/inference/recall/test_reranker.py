@@ -10,6 +10,7 @@ from afterturn.actors.inference.model.prefixes import finish
 from afterturn.actors.inference.recall import Gate, Reranker
 from afterturn.actors.inference.recall.bert import Bert
 from afterturn.actors.inference.recall.reranker import PairTokenizer
+from afterturn.actors.inference.recall.rereading import LEAST_ENGLISH
 from afterturn.schemas.config import Config
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Cue, Turn
@@ -78,7 +79,7 @@ def test_two_questions_are_told_from_a_task_that_needs_the_same_facts(recall):
 def test_it_knows_when_a_text_is_not_english(reranker):
     read = reranker.read([], "Where does my aunt live?", [STATEMENTS[AUNT - 1]])
     read += reranker.read([], "Wo lebt meine Mutter?", [STATEMENTS[MOTHER - 1]])
-    assert read[0].english > 3 > read[1].english
+    assert read[0].english > LEAST_ENGLISH > read[1].english
 
 
 def test_a_swapped_word_between_shared_ones_is_marked(reranker):
