@@ -166,7 +166,7 @@ class Teacher(Record):
 class Example(Record):
     """One row of training. Its target is its answer's tokens, a head's labels, or a teacher's distribution.
 
-    With no answer it is an anchor, which is held to the start of the base model's own reply.
+    An anchor is held to the base model: along its answer or, with none, along the start of that model's own.
     """
 
     # Plain text answers an empty prompt. For a head, the last turn is the message, after its context.
@@ -185,11 +185,17 @@ class Example(Record):
     teacher: Teacher | None = None
     # Words of the answer that are trained as they stand, and more heavily, whatever the teacher says.
     stressed: list[str] = []
-    # How many tokens of an anchor's reply are held.
+    # It is an anchor though it has an answer.
+    anchor: bool = False
+    # How many tokens of the base model's own reply are held.
     base_tokens: int = 4
     weight: float = 1.0
     # It comes back in later steps among other rows, so it is cached alone.
     replayed: bool = False
+
+    @property
+    def is_anchor(self) -> bool:
+        return self.anchor or self.answer is None
 
     def weighted(self, weight: float) -> "Example":
         return self.model_copy(update={"weight": weight})

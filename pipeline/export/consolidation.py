@@ -7,7 +7,6 @@ ordinary prompts, with a KL term far heavier than a gated block needs.
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib import resources
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from afterturn.pipeline.export.formats.model import Model
 from afterturn.pipeline.export.habits import wanted_row
 from afterturn.pipeline.text.words import question_topic
 from afterturn.pipeline.training.attempt import Attempt
-from afterturn.pipeline.training.examples import anchors, expand
+from afterturn.pipeline.training.examples import anchors, expand, quiz
 from afterturn.pipeline.training.loop import Diverged, train
 from afterturn.schemas.errors import AfterturnError, InvalidInput
 from afterturn.schemas.export import ExportBody
@@ -27,8 +26,6 @@ _LAYERS = 4
 _TARGETS = ("gate_proj", "up_proj", "down_proj")
 _RANK, _LESSONS_AT_RANK, _MAX_RANK = 16, 100, 256
 _SCALE = 2.0
-# A reply repeats its question first, so the KL term must reach this far to cover the answer.
-_QUIZ_TOKENS = 14
 _LESSONS_A_STEP = 5
 _ANCHORS_A_STEP = 5
 _USES_A_STEP = 4
@@ -63,11 +60,12 @@ def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec)
 
 
 def anchor_pool() -> list[Example]:
-    """Quiz questions, with one of the coach's ordinary prompts after every five."""
-    lines = resources.files(__package__).joinpath("anchor_questions.txt").read_text().splitlines()
-    prompts = ([Turn(role="user", content=line)] for line in lines if not line.startswith("#"))
-    quiz = [Example(prompt=prompt, answer=None, base_tokens=_QUIZ_TOKENS) for prompt in prompts]
-    return [each for index, other in enumerate(anchors()) for each in (*quiz[5 * index :][:5], other)]
+    """Lessons mostly look like quiz questions, so these do too. Every sixth is an ordinary prompt."""
+    rows = [
+        Example(prompt=[Turn(role="user", content=question)], answer=reply, ends=False, anchor=True)
+        for question, reply in quiz()
+    ]
+    return [each for index, other in enumerate(anchors()) for each in (*rows[5 * index :][:5], other)]
 
 
 class Consolidation:

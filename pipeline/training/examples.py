@@ -72,6 +72,13 @@ def anchors() -> list[Example]:
     return [Example(prompt=_exchanges(line), answer=None) for line in lines if not line.startswith("#")]
 
 
+@cache
+def quiz() -> list[list[str]]:
+    """Questions about the world, each with a reply along which a LoRA can be held to the base model."""
+    lines = resources.files(__package__).joinpath("quiz.txt").read_text("utf-8").splitlines()
+    return [line.split(" | ") for line in lines if not line.startswith("#")]
+
+
 def _cue(lesson: Lesson) -> Cue:
     """A statement has its echo question whether or not the model has written one."""
     questions, answer = [lesson.question or ""], lesson.answer or ""

@@ -2,13 +2,12 @@
 
 from collections.abc import Generator, Sequence
 
-import mlx.core as mx
 import numpy as np
 
 from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoder, Decoding
 from afterturn.actors.inference.model.loss import log_softmax
-from afterturn.actors.inference.model.network import Lora, Pass
+from afterturn.actors.inference.model.network import Lora
 from afterturn.actors.inference.training.rows import Rows
 from afterturn.schemas.base import Array
 from afterturn.schemas.lessons import Example, Turn
@@ -22,9 +21,9 @@ _CHUNK = 128
 
 def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None, None, Probed]:
     """Each LoRA needs a `block` name of its own, by which its keys and values are cached."""
-    right, replies, firsts = [], [], []
-    for example in exam.examples:
-        right.append((yield from _gives_answer(base, loras, example)))
+    right, replies, firsts = list[bool](), [], []
+    for start in range(0, len(exam.examples), _REPLIES_AT_ONCE):
+        right += yield from _give_answers(base, loras, exam.examples[start : start + _REPLIES_AT_ONCE])
     for start in range(0, len(exam.questions), _REPLIES_AT_ONCE):
         texts, logits = yield from _replies(base, loras, exam.questions[start : start + _REPLIES_AT_ONCE])
         replies += texts
@@ -33,20 +32,22 @@ def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None,
     return Probed(right=right, replies=replies, first_log_probs=log_probs)
 
 
-def _gives_answer(base: BaseModel, loras: Sequence[Lora], example: Example) -> Generator[None, None, bool]:
-    row = Rows(base.template).of(example)
-    prompt, answer = row.tokens[: row.answer_positions.start + 1], list(row.targets)
-    cache, _ = yield from base.prefixes.fill(prompt[:-1], loras)
-    inputs = [prompt[-1], *answer[:-1]]
-    for start in range(0, len(answer), _CHUNK):
-        logits = base.network.logits(mx.array([inputs[start : start + _CHUNK]]), cache, Pass(frozen=loras))
-        if (
-            np.asarray(logits[0].astype(mx.float32)).argmax(axis=-1).tolist()
-            != answer[start : start + _CHUNK]
-        ):
-            return False
-        yield
-    return True
+def _give_answers(
+    base: BaseModel, loras: Sequence[Lora], examples: Sequence[Example]
+) -> Generator[None, None, list[bool]]:
+    rows = list(map(Rows(base.template).of, examples))
+    caches = yield from base.prefixes.fill_all(
+        [row.tokens[: row.answer_positions.start] for row in rows], loras
+    )
+    decoder, right = Decoder(base.network), []
+    for row, cache in zip(rows, caches, strict=True):
+        inputs, given = row.tokens[row.answer_positions], list[int]()
+        decoding = Decoding(inputs[0], cache, loras)
+        for start in range(0, len(inputs), _CHUNK):
+            given += (int(each.argmax()) for each in decoder.along(decoding, inputs[start : start + _CHUNK]))
+            yield
+        right.append(given == list(row.targets))
+    return right
 
 
 def _replies(

@@ -177,7 +177,7 @@ class Batches:
     def _token_rows(
         self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]
     ) -> Generator[None, None, list[TokenRow]]:
-        """An anchor's answer is the base model's own, and they are written together."""
+        """A missing answer is the base model's own, and those are written together."""
         rows = {at: self._row(each, spec) for at, each in enumerate(examples) if each.answer is not None}
         anchors = [at for at in range(len(examples)) if at not in rows]
         prompts = [self._rows.prompt(examples[at].prompt) for at in anchors]

@@ -66,7 +66,8 @@ class Rows:
         return TokenRow(
             (*prompt, *self._plain(sample.opening), *answer[:-1]),
             answer,
-            teacher=sample.teacher,
+            teacher=teacher if sample.anchor else sample.teacher,
+            is_anchor=sample.anchor,
             stressed=[*self._stressed(answer, sample.stressed), *end],
             fixed=fixed,
             respelling=self._respelling(*spelling) if any(spelling) else None,

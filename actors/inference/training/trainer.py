@@ -150,10 +150,10 @@ def _token_weights(examples: Sequence[Example], passes: Passes) -> tuple[int, li
     for row in (row for batches in passes for batch in batches for row in batch.rows):
         counts[row.is_anchor] += len(row.targets) or 1
     count = counts[False] or counts[True]
-    return count, [each.weight * count / counts[each.answer is None] for each in examples]
+    return count, [each.weight * count / counts[each.is_anchor] for each in examples]
 
 
 def _is_learned(step: Step, scores: Sequence[Score]) -> bool:
-    answered = (score for each, score in zip(step.examples, scores, strict=True) if each.answer is not None)
+    answered = (score for each, score in zip(step.examples, scores, strict=True) if not each.is_anchor)
     limit = step.good_enough
     return limit is not None and all(score.right and score.worst < limit for score in answered)

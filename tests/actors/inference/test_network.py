@@ -84,6 +84,16 @@ def test_an_anchor_costs_nothing_until_the_lora_changes_the_reply(load, tokens):
     assert differentiated(base, [anchor], random_lora(base.spec)[0]).loss > 1e-3
 
 
+def test_an_anchor_with_an_answer_is_held_along_it_and_does_not_learn_it(load):
+    base, anchor = load(), EXAMPLE.model_copy(update={"anchor": True, "weight": 2.0})
+    idle, lora = Lora(base.spec, np.zeros(base.spec.size, np.float32)), random_lora(base.spec)[0]
+    assert differentiated(base, [anchor], idle).loss == pytest.approx(0, abs=1e-5)
+    held, taught = (differentiated(base, [each], lora).loss for each in (anchor, EXAMPLE))
+    assert held > 1e-3
+    # However many lessons share its step, it weighs as much against them all.
+    assert differentiated(base, [EXAMPLE] * 3 + [anchor], lora).loss == pytest.approx(taught + held, rel=1e-4)
+
+
 @pytest.mark.parametrize("reach", ["reply", "all"])
 def test_the_base_under_another_prompt_can_be_the_teacher(load, tiny_model, reach):
     base, told = load(), [Turn(role="system", content="She lives in the old city"), *EXAMPLE.prompt]
