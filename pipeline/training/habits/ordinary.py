@@ -5,6 +5,7 @@ from functools import cache
 from importlib import resources
 
 from afterturn.pipeline.text.languages import language_of
+from afterturn.pipeline.training.examples import quiz
 from afterturn.pipeline.training.habits.form import Form
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.messages.serving import Passage
@@ -12,6 +13,8 @@ from afterturn.schemas.messages.serving import Passage
 # Words at the start of an ordinary reply. They decide whether it is a label or an answer.
 _OPENING_WORDS = 2
 _TEACHER_SHARE = 0.5
+# Of the quiz. Each question has to be run once under each job's system prompt.
+_QUIZ_EVERY = 3
 
 
 def beside_labels(system: Sequence[Turn]) -> list[Example]:
@@ -25,6 +28,11 @@ def beside_a_manner(system: Sequence[Turn]) -> list[Example]:
     """A manner is meant to change every reply, so the first word is given, and what follows is held."""
     split = ((prompt, *reply.split(" ", 1)) for prompt, reply in _exchanges())
     return [_held(system, prompt, first, f" {rest}") for prompt, first, rest in split]
+
+
+def about_the_world(system: Sequence[Turn]) -> list[Example]:
+    """Held from the first word on, since a small model knows less when it blurts an answer out."""
+    return [_held(system, question, "", reply) for question, reply in quiz()[::_QUIZ_EVERY]]
 
 
 def in_form(system: Sequence[Turn], form: Form, shown: Sequence[Turn] = ()) -> list[Example]:

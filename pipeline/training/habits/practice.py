@@ -22,7 +22,7 @@ class Practice:
         """`lessons` are some of one job's, oldest first."""
         baseline = Baseline.of(lessons)
         rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
-        self._recipe = recipe_for(lessons, [row for row in rows.values() if row.weight > 0])
+        self._recipe = recipe_for(lessons, {each: row for each, row in rows.items() if row.weight > 0})
         self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
         self._rows = {each: self._recipe.row(row, each in self._rated) for each, row in rows.items()}
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
@@ -87,10 +87,11 @@ class Practice:
         others = {each: row for each, row in self._good.items() if each != lesson}
         count = min(config.replay, recipe.most_replayed or config.replay)
         self._in_step = {lesson: self._rows[lesson]} | self._difficulty.draw(others, count, self._chance)
-        held = self._chance.sample(recipe.ordinary, recipe.ordinary_a_step) if config.kl_weight else []
+        held = recipe.held(self._chance) if config.kl_weight else []
+        taught = recipe.hindsight(self._rows[lesson]) if lesson in self._rated else []
         lr_scale *= recipe.rated_lr_scale if lesson in self._rated else recipe.lr_scale
         return Step(
-            examples=[*self._in_step.values(), *(row.weighted(config.kl_weight) for row in held)],
+            examples=[*self._in_step.values(), *taught, *(row.weighted(config.kl_weight) for row in held)],
             shortlist=True,
             update=Update(learning_rate=config.learning_rate * lr_scale),
         )

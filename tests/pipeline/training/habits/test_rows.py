@@ -6,6 +6,10 @@ import random
 import pytest
 
 from afterturn.pipeline.memory.feedback import feedback_draft, recent_turns, remark_draft
+from afterturn.pipeline.memory.grading import GENERAL_QUESTIONS, cases_of
+from afterturn.pipeline.readers import read
+from afterturn.pipeline.training.examples import quiz
+from afterturn.pipeline.training.habits.ordinary import beside_labels
 from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.remarks import named_label
 from afterturn.pipeline.training.habits.replay import Difficulty
@@ -116,7 +120,7 @@ def test_a_comment_can_name_a_label_of_the_system_prompt(reply, comment, label):
 
 def test_a_manner_s_teacher_is_shown_the_same_replies_from_one_update_to_the_next():
     def teachers(lessons):
-        ordinary = recipe_for(lessons, [row_of(each, Baseline.of([])) for each in lessons]).ordinary
+        ordinary = recipe_for(lessons, {each.id: row_of(each, Baseline.of([])) for each in lessons}).ordinary
         return [row.teacher.prompt for row in ordinary if row.teacher.prompt]
 
     lessons = [
@@ -125,3 +129,31 @@ def test_a_manner_s_teacher_is_shown_the_same_replies_from_one_update_to_the_nex
     assert not teachers(lessons[:2])
     assert teachers(lessons[:3]) == teachers(lessons[:9]) != teachers(lessons)
     assert [turn.content for turn in teachers(lessons[:3])[0][:2]] == ["Why 1?", "Aye, it is reason 1."]
+
+
+def rated(*pairs):
+    """The recipe, and each lesson's row."""
+    lessons = [lesson(f"Who {at}?", reward=reward) for at, (_, reward) in enumerate(pairs)]
+    baseline = Baseline.of(lessons)
+    rows = {
+        each.id: row_of(each, baseline).model_copy(update={"answer": text})
+        for each, (text, _) in zip(lessons, pairs, strict=True)
+    }
+    return recipe_for(lessons, {at: row for at, row in rows.items() if row.weight > 0}), [*rows.values()]
+
+
+def test_a_judged_reply_is_taught_by_the_model_with_the_best_ones_in_its_prompt():
+    good, bad = [("Ann did.", 9), ("Bo did.", 8), ("Cy did.", 9)], ("It is hard to say.", 1)
+    recipe, rows = rated(bad, *good, bad)
+    [row] = recipe.hindsight(rows[-1])
+    assert rows[-1].weight < 0 < row.weight and row.teacher.share == 1
+    assert [turn.content for turn in row.teacher.prompt[1::2]] == [text for text, _ in good]
+    assert row.teacher.prompt[-1].content == "Who 4?"
+    recipe, rows = rated(bad, *good[:2], bad)
+    assert not recipe.hindsight(rows[-1])
+
+
+def test_no_habit_is_trained_on_the_questions_that_measure_retention():
+    measured = {case.question for case in cases_of(read(GENERAL_QUESTIONS).rows)}
+    held = {row.prompt[-1].content for row in beside_labels([])} | {question for question, _ in quiz()}
+    assert measured and held and not measured & held
