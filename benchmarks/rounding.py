@@ -42,7 +42,7 @@ def measure(model_name: str, prompts: list[str], report: Report) -> None:
             tape.logits([Segment([*prompt, *reply[:-1]], Past(network.new_cache(), tape.heads, 0))])
             for tape in (rounded.with_rounding(False), rounded)
         )
-        found.append(loss.kl_from(loss.log_softmax(exact[-len(reply) :]), near[-len(reply) :]))
+        found.append(loss.distillation(exact[-len(reply) :], near[-len(reply) :], 1.0))
     divergences = np.concatenate([each.losses for each in found])
     report.add("KL from float32, nats a token: mean", float(divergences.mean()))
     report.add("KL from float32, nats a token: largest", float(divergences.max()))

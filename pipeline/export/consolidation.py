@@ -1,7 +1,7 @@
 """Trains one plain LoRA on all of an adapter's lessons, for runtimes that have no gate.
 
-With no gate, only the weights can tell a lesson's question from any other. So half of each step is
-ordinary prompts, with a KL term far heavier than a gated block needs.
+With no gate, only the weights can tell a lesson's question from any other. So nearly half of each
+step is ordinary prompts, with a KL term far heavier than a gated block needs.
 """
 
 import itertools
@@ -27,7 +27,7 @@ _TARGETS = ("gate_proj", "up_proj", "down_proj")
 _RANK, _LESSONS_AT_RANK, _MAX_RANK = 16, 100, 256
 _SCALE = 2.0
 _LESSONS_A_STEP = 5
-_ANCHORS_A_STEP = 5
+_ANCHORS_A_STEP = 4
 _USES_A_STEP = 4
 _KL_WEIGHT = 2.0
 _LEARNING_RATE = 4e-3

@@ -14,7 +14,7 @@ from afterturn.schemas.lessons import Example, Turn
 from afterturn.schemas.messages.weights import Exam, Probed
 
 _REPLY_TOKENS = 24
-_REPLIES_AT_ONCE = 16
+_REPLIES_AT_ONCE = 32
 # Bounds the memory of a long answer's logits.
 _CHUNK = 128
 

@@ -56,23 +56,33 @@ def sigmoid(logits: Array) -> Array:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
-def kl_from(base_log_probs: Array, logits: Array) -> RowLosses:
-    """KL(base ‖ adapted) for each row."""
-    log_probs, base = log_softmax(logits), _exp(base_log_probs)
-    losses = np.einsum("rv,rv->r", base, base_log_probs - log_probs)
-    return RowLosses(losses, logits.argmax(axis=-1) == base.argmax(axis=-1), _exp(log_probs) - base)
-
-
 def distillation(teacher_logits: Array, logits: Array, temperature: float) -> RowLosses:
     """T² · KL(teacher ‖ student) at temperature T. The T² keeps the gradient's size as T grows."""
-    found = kl_from(log_softmax(teacher_logits / temperature), logits / temperature)
-    return RowLosses(temperature**2 * found.losses, found.right, temperature * found.gradient)
+    (wanted, log_wanted), (gradient, log_probs) = (
+        _softmax(each, temperature) for each in (teacher_logits, logits)
+    )
+    log_wanted -= log_probs
+    gradient -= wanted
+    gradient *= temperature
+    losses = temperature**2 * np.einsum("rv,rv->r", wanted, log_wanted)
+    return RowLosses(losses, logits.argmax(axis=-1) == teacher_logits.argmax(axis=-1), gradient)
 
 
 def mixed(first: RowLosses, second: RowLosses, share: float) -> RowLosses:
     """`share` is the second's."""
     losses = (1 - share) * first.losses + share * second.losses
     return RowLosses(losses, first.right, (1 - share) * first.gradient + share * second.gradient)
+
+
+def _softmax(logits: Array, temperature: float) -> tuple[Array, Array]:
+    """The probabilities and their logarithms, from one `exp`."""
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    shifted /= temperature
+    shares = _exp(shifted)
+    total = shares.sum(axis=-1, keepdims=True)
+    shares /= total
+    shifted -= np.log(total)
+    return shares, shifted
 
 
 def _exp(values: Array) -> Array:

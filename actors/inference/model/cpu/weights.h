@@ -96,8 +96,10 @@ KERNEL void weight_packed(Product p, const Matrix *w, ptrdiff_t first) {
     transpose(sums, padded, p.c, p.ldc, p.n, p.m);
 }
 
-KERNEL __attribute__((noinline)) void plain_tile(Product p, Upcoming *next) {
+/* With many rows there are many tiles to a part of the weight, so each need ask for less of the next. */
+KERNEL __attribute__((noinline)) void plain_tile(Product p, Upcoming *next, int many_rows) {
     p.lda = LAYERS, p.ldb = STRIP;
+    if (many_rows && p.m == ROWS && p.n == PANEL && p.k == LAYERS) return weight_tile(p, ROWS, VECS, 4, next);
     EACH(r, ROWS) EACH(v, VECS)
         if (p.m == r + 1 && p.n == (v + 1) * LANES) weight_tile(p, r + 1, v + 1, 1, next);
 }
@@ -117,7 +119,7 @@ KERNEL void weight_plain(Product p, const Matrix *w, ptrdiff_t first) {
                 for (ptrdiff_t s = 0; s < width; s += PANEL) {
                     Product t = {MIN(p.m - i, ROWS), MIN(width - s, PANEL), depth, left + i * LAYERS, wide + s,
                                  p.c + i * p.ldc + j + s, .ldc = p.ldc};
-                    plain_tile(t, &next);
+                    plain_tile(t, &next, p.m >= 4 * ROWS);
                 }
         }
     }
