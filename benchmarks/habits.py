@@ -198,8 +198,13 @@ def ratings(bench: Bench, seed: int) -> Figures:
             _served(reply, rating=1 if cases.follows_rule(reply.text, reply.finish_reason) else -1)
 
     def followed(name: str, by: Adapter, asked: list[Messages] = prompts[200:]) -> list[bool]:
-        def check(_: int, reply) -> bool:
-            return cases.follows_rule(reply.text, reply.finish_reason)
+        first: dict[str, int] = {}
+
+        def check(at: int, reply) -> bool:
+            """One short reply to every question would follow the rule too, so only its first use counts."""
+            return (
+                cases.follows_rule(reply.text, reply.finish_reason) and first.setdefault(reply.text, at) == at
+            )
 
         return bench.marks(f"{key}/{name}", by, asked, _RATED_TOKENS, check)
 

@@ -10,6 +10,7 @@ from afterturn.pipeline.training.habits.rows import (
     are_labels,
     example,
     feedback_of,
+    raised,
     row_of,
 )
 from afterturn.schemas.habits import job_of
@@ -45,7 +46,7 @@ class Manners:
         for job in {each.feedback.job for each in lessons if each.feedback}:
             own = [each for each in lessons if each.feedback and feedback_of(each).job == job]
             baseline = Baseline.of(own)
-            good = {each.id: row for each in own if (row := row_of(each, baseline)) and row.weight > 0}
+            good = raised(own, {each.id: row for each in own if (row := row_of(each, baseline))})
             rows += [good[each.id].weighted(1.0) for each in own if each.id in good and not has_answer(each)]
             everywhere |= job == job_of([]) and bool(good) and not are_labels([*good.values()])
         return cls(rows, beside_a_manner([]) if everywhere else [], len(preferences) - len(studied))

@@ -7,10 +7,10 @@ from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.habits.guard import Guard
 from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.replay import Difficulty, few
-from afterturn.pipeline.training.habits.rows import Baseline, feedback_of, row_of
+from afterturn.pipeline.training.habits.rows import Baseline, feedback_of, raised, row_of
 from afterturn.pipeline.training.loop import train
 from afterturn.schemas.config import HabitsConfig
-from afterturn.schemas.lessons import Example, Lesson
+from afterturn.schemas.lessons import Example, Lesson, Teacher
 from afterturn.schemas.messages.training import Step, Update
 
 _FEWEST_STEPS = 2
@@ -22,11 +22,15 @@ class Practice:
         """`lessons` are some of one job's, oldest first."""
         baseline = Baseline.of(lessons)
         rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
-        self._recipe = recipe_for(lessons, {each: row for each, row in rows.items() if row.weight > 0})
+        good = raised(lessons, rows)
+        self._recipe = recipe_for(lessons, good)
         self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
         self._rows = {each: self._recipe.row(row, each in self._rated) for each, row in rows.items()}
+        for each, row in rows.items():
+            if row.weight > 0 and each not in good:  # a stock reply leads back to the base model
+                self._rows[each] = row.model_copy(update={"teacher": Teacher()})
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
-        self._good = {lesson: row for lesson, row in self._rows.items() if row.weight > 0}
+        self._good = {each: self._rows[each] for each in good}
         self._difficulty = difficulty
         self._config = config
         self._chance = random.Random(lessons[-1].id)

@@ -1,7 +1,7 @@
 """From feedback to rows of training."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 
@@ -11,6 +11,9 @@ from afterturn.schemas.lessons import ChatTurn, Example, Feedback, Lesson
 # How many of a job's newest ratings and rewards make its baseline.
 BASELINE = 32
 _REPEATED_SHARE, _LABEL_WORDS = 0.25, 3
+
+# Its text, and the tools that it calls.
+_Reply = tuple[str | None, ...]
 
 
 def feedback_of(lesson: Lesson) -> Feedback:
@@ -60,17 +63,47 @@ def example(lesson: Lesson, reply: ChatTurn, ends: bool = True) -> Example:
     )
 
 
+def raised(lessons: Sequence[Lesson], rows: Mapping[int, Example]) -> dict[int, Example]:
+    """The rows of these lessons that are trained towards.
+
+    Outside a job of labels, a reply that is judged good for different prompts is a stock one, such as "No
+    idea". It is the easiest way to please, and if it were raised it would soon be the only reply.
+    """
+    good = {at: row for at, row in rows.items() if row.weight > 0}
+    counts = _prompts_by_reply(good.values())
+    commonest = max(counts, key=counts.__getitem__, default=None)
+    if _repeat([row for row in good.values() if _reply(row) != commonest]) or all(
+        map(_is_name, good.values())
+    ):
+        return good
+    wanted = {_reply(good[each.id]) for each in lessons if each.id in good and feedback_of(each).wanted}
+    return {
+        at: row for at, row in good.items() if row.calls or counts[_reply(row)] == 1 or _reply(row) in wanted
+    }
+
+
 def are_labels(rows: Sequence[Example]) -> bool:
     """Whether different prompts get the same few replies or, before that can show, replies are mere names."""
-    pairs = {(row.prompt[-1].content, row.answer, *(call.name for call in row.calls)) for row in rows}
-    counts = Counter(pair[1:] for pair in pairs).values()
-    repeat = sum(count for count in counts if count > 1) > _REPEATED_SHARE * len(pairs)
-    return repeat or (bool(rows) and all(map(_is_name, rows)))
+    return _repeat(rows) or (bool(rows) and all(map(_is_name, rows)))
+
+
+def _repeat(rows: Sequence[Example]) -> bool:
+    counts = _prompts_by_reply(rows).values()
+    return sum(count for count in counts if count > 1) > _REPEATED_SHARE * sum(counts)
+
+
+def _prompts_by_reply(rows: Iterable[Example]) -> Counter[_Reply]:
+    return Counter(reply for _, reply in dict.fromkeys((row.prompt[-1].content, _reply(row)) for row in rows))
+
+
+def _reply(row: Example) -> _Reply:
+    return (row.answer, *(call.name for call in row.calls))
 
 
 def _is_name(row: Example) -> bool:
     text = (row.answer or "").strip()
     if not (text and row.ends) or row.calls:
         return False
-    listed = any(text in turn.content for turn in system_of(row.prompt))
+    # A reply that is most of the system prompt only echoes it.
+    listed = any(text in turn.content and 2 * len(text) < len(turn.content) for turn in system_of(row.prompt))
     return listed or (text.isascii() and len(text.split()) <= _LABEL_WORDS and text[-1].isalnum())

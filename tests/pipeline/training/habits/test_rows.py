@@ -13,7 +13,7 @@ from afterturn.pipeline.training.habits.ordinary import beside_labels
 from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.remarks import named_label
 from afterturn.pipeline.training.habits.replay import Difficulty
-from afterturn.pipeline.training.habits.rows import Baseline, are_labels, row_of
+from afterturn.pipeline.training.habits.rows import Baseline, are_labels, raised, row_of
 from afterturn.pipeline.training.habits.traits import asked_for, traits_of
 from afterturn.schemas.habits import job_of
 from afterturn.schemas.lessons import ChatTurn, Feedback, Lesson, ToolCall
@@ -151,6 +151,32 @@ def test_a_judged_reply_is_taught_by_the_model_with_the_best_ones_in_its_prompt(
     assert row.teacher.prompt[-1].content == "Who 4?"
     recipe, rows = rated(bad, *good[:2], bad)
     assert not recipe.hindsight(rows[-1])
+
+
+@pytest.mark.parametrize(
+    ("replies", "dropped"),
+    [
+        (["It is in Oslo.", "No idea.", "No idea.", "Ann wrote it.", "No idea."], {"No idea."}),
+        (["Be brief.", "Be brief."], {"Be brief."}),
+        (["billing", "billing", "login"], set()),
+        (['{"to": "a"}', '{"to": "b"}', '{"to": "a"}', '{"to": "b"}', '{"to": "a"}'], set()),
+    ],
+)
+def test_one_reply_that_pleases_for_any_prompt_is_not_raised_unless_it_is_a_label(replies, dropped):
+    lessons = [lesson(f"Who {at}?", rating=1) for at in range(len(replies))]
+    rows = {}
+    for each, text in zip(lessons, replies, strict=True):
+        prompt = [turn("system", "Be brief."), *each.messages]
+        rows[each.id] = row_of(each, Baseline.of(lessons)).model_copy(
+            update={"answer": text, "prompt": prompt}
+        )
+    assert set(replies) - {row.answer for row in raised(lessons, rows).values()} == dropped
+
+
+def test_the_same_better_reply_to_many_prompts_is_the_user_s_wish():
+    lessons = [lesson(f"Who {at}?", "I cannot say.") for at in range(3)]
+    rows = {each.id: row_of(each, Baseline.of([])) for each in lessons}
+    assert raised(lessons, rows) == rows
 
 
 def test_no_habit_is_trained_on_the_questions_that_measure_retention():
