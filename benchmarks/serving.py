@@ -102,12 +102,14 @@ def quantized(bench: Bench, report: Report) -> None:
     kinds = {"16 bits": {}, "8 bits": {"runtime": {"dtype": "int8"}}, "4 bits": {"model": str(folder)}}
     for name, options in kinds.items():
         adapter = taught(bench.pipeline(**options), "bits")
+        before = adapter.info()["steps"]
         times = [
             bench.seconds(lambda a=adapter, c=c: a.teach(question=c.question, answer=c.answer).result())
             for c in cases
         ]
         report.add(f"{name}: decoding, tokens a second", rate(bench, adapter))
         report.add(f"{name}: a question and answer, seconds", mean(times))
+        report.add(f"{name}: a question and answer, steps", (adapter.info()["steps"] - before) / len(cases))
     if shutil.which("llama-bench"):
         report.add(
             "llama.cpp Q8_0: decoding, tokens a second", bench.llama_bench("Q8_0", reply=NEW_TOKENS // 2)

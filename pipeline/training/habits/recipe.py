@@ -17,7 +17,7 @@ from afterturn.schemas.lessons import Example, Lesson, Teacher, Turn
 from afterturn.schemas.recall import asked
 
 # The teacher is shown newer replies only once in so many lessons, since its rows must then be run again.
-# For ratings it has one row, which is new anyway, so only the prompt is.
+# For ratings that costs only its prompt, so it can be done more often.
 _RENEWED_EVERY, _LIKED_RENEWED_EVERY = 32, 8
 _MOST_SHOWN_CHARACTERS = 2000
 # The KL term's share in a sampled reply that was judged good, whose odd words would else be learned too.
@@ -65,7 +65,7 @@ class Recipe:
 
         A rating is one number for a whole reply. This has a target for every token, even of a bad one.
         """
-        if not self.liked or rated.tools or rated.calls:
+        if not self.liked or rated.tools or rated.calls or any(each.role == "tool" for each in rated.prompt):
             return []
         system = system_of(rated.prompt)
         turns = [Turn(role=each.role, content=each.content) for each in rated.prompt[len(system) :]]

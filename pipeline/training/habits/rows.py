@@ -72,9 +72,8 @@ def raised(lessons: Sequence[Lesson], rows: Mapping[int, Example]) -> dict[int, 
     good = {at: row for at, row in rows.items() if row.weight > 0}
     counts = _prompts_by_reply(good.values())
     commonest = max(counts, key=counts.__getitem__, default=None)
-    if _repeat([row for row in good.values() if _reply(row) != commonest]) or all(
-        map(_is_name, good.values())
-    ):
+    others = [row for row in good.values() if _reply(row) != commonest]
+    if _repeat(others) or all(map(_is_name, good.values())):
         return good
     wanted = {_reply(good[each.id]) for each in lessons if each.id in good and feedback_of(each).wanted}
     return {
