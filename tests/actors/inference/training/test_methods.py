@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import shutil
 
 import mlx.core as mx
 import mlx.nn as nn
@@ -23,7 +24,7 @@ from afterturn.actors.inference.training.run_jobs import RunJobs
 from afterturn.pipeline.launcher.settings import load_config
 from afterturn.schemas.errors import InvalidInput
 from afterturn.schemas.lessons import Example, Turn
-from afterturn.schemas.lora import Head
+from afterturn.schemas.lora import Head, LoraSpec, Tensor
 from afterturn.schemas.messages.runs import OpenRun, Setup
 from afterturn.schemas.messages.training import Step
 from tests.reference import Reference, relative_error
@@ -221,6 +222,18 @@ def test_replies_under_each_method_share_a_step_and_agree_with_training(start, l
             finish(run.score([sample], lora)).loss for (run, *_), lora in zip(opened, loras, strict=True)
         ]
         np.testing.assert_allclose(losses, trained, rtol=1e-4)
+
+
+def test_full_tuning_of_a_bfloat16_model_starts_from_its_exact_weights(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model(), tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+    stored = mx.load(str(tiny_model() / "model.safetensors"))
+    stored = {name: each.astype(mx.bfloat16) for name, each in stored.items()}
+    mx.save_safetensors(str(folder / "model.safetensors"), stored)
+    base = BaseModel.load(folder, load_config({}))
+    tensors = [Tensor(name=name, shape=list(each.shape)) for name, each in stored.items()]
+    spec = LoraSpec(sites=[], rank=1, scale=1.0, reach="all", method="full", extras=tensors)
+    for tensor, values in spec.tensors(specs.first_values(base, spec, 0)):
+        assert np.array_equal(values, stored[tensor.name].astype(mx.float32)), tensor.name
 
 
 def test_a_quantized_model_takes_adapters_and_refuses_full_tuning(start):
