@@ -8,9 +8,9 @@ from afterturn.actors.inference.model.base_model import BaseModel
 from afterturn.actors.inference.model.decoder import Decoder, Decoding
 from afterturn.actors.inference.model.loss import log_softmax
 from afterturn.actors.inference.model.network import Lora
-from afterturn.actors.inference.training.rows import Rows
+from afterturn.actors.inference.training.rows import Rows, TokenRow, in_passes
 from afterturn.schemas.base import Array
-from afterturn.schemas.lessons import Example, Turn
+from afterturn.schemas.lessons import Turn
 from afterturn.schemas.messages.weights import Exam, Probed
 
 _REPLY_TOKENS = 24
@@ -21,21 +21,21 @@ _CHUNK = 128
 
 def probe(base: BaseModel, loras: Sequence[Lora], exam: Exam) -> Generator[None, None, Probed]:
     """Each LoRA needs a `block` name of its own, by which its keys and values are cached."""
-    right, replies, firsts = list[bool](), [], []
-    for start in range(0, len(exam.examples), _REPLIES_AT_ONCE):
-        right += yield from _give_answers(base, loras, exam.examples[start : start + _REPLIES_AT_ONCE])
+    rows, right = list(map(Rows(base.template).of, exam.examples)), dict[int, bool]()
+    for group in in_passes(rows):  # which bounds the keys and values that are held at once
+        right |= zip(group, (yield from _give_answers(base, loras, [rows[at] for at in group])), strict=True)
+    replies, firsts = [], []
     for start in range(0, len(exam.questions), _REPLIES_AT_ONCE):
         texts, logits = yield from _replies(base, loras, exam.questions[start : start + _REPLIES_AT_ONCE])
         replies += texts
         firsts += logits
     log_probs = log_softmax(np.stack(firsts)) if firsts else np.empty((0, 0), np.float32)
-    return Probed(right=right, replies=replies, first_log_probs=log_probs)
+    return Probed(right=[right[at] for at in range(len(rows))], replies=replies, first_log_probs=log_probs)
 
 
 def _give_answers(
-    base: BaseModel, loras: Sequence[Lora], examples: Sequence[Example]
+    base: BaseModel, loras: Sequence[Lora], rows: Sequence[TokenRow]
 ) -> Generator[None, None, list[bool]]:
-    rows = list(map(Rows(base.template).of, examples))
     caches = yield from base.prefixes.fill_all(
         [row.tokens[: row.answer_positions.start] for row in rows], loras
     )
