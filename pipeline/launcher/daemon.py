@@ -21,13 +21,23 @@ if TYPE_CHECKING:
     from afterturn.pipeline.gateway.core import Core
 
 _POLL_SECONDS = 0.1
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main() -> None:
+    with contextlib.suppress(KeyboardInterrupt):
+        try:
+            _run()
+        finally:
+            _ignore_signals()  # from here on, nothing would catch the interrupt
+
+
+def _run() -> None:
     options = Options.model_validate_json(sys.stdin.buffer.readline())
     report = os.fdopen(os.dup(1), "wb", buffering=0)
     _silence(1)
-    ready, starter_gone = threading.Event(), threading.Event()
+    # The start is settled once it has succeeded or failed. Until then, a starter that leaves ends it.
+    settled, starter_gone = threading.Event(), threading.Event()
 
     def say(**line: Any) -> None:
         with contextlib.suppress(BrokenPipeError):
@@ -36,7 +46,7 @@ def main() -> None:
     def watch_starter() -> None:
         os.read(0, 1)
         starter_gone.set()
-        if not ready.is_set():
+        if not settled.is_set():
             os.kill(os.getpid(), signal.SIGTERM)
 
     end_on_signals()
@@ -46,14 +56,14 @@ def main() -> None:
     try:
         launcher = Launcher(options, lambda stage: say(stage=stage))
     except AfterturnError as error:
+        settled.set()
         say(code=error.code, message=str(error))
         return
     with contextlib.closing(launcher):
         launcher.core.ends_with_last_client = True
-        ready.set()
-        _silence(
-            2
-        )  # it showed downloads; held open, it would make the starter's caller wait for this process
+        settled.set()
+        # It showed downloads. Held open, it would make the starter's caller wait for this process.
+        _silence(2)
         say(ready=True)
         starter_gone.wait()
         asyncio.run_coroutine_threadsafe(_until_unused(launcher.core), launcher.loop).result()
@@ -63,15 +73,18 @@ def end_on_signals() -> None:
     """The first signal unwinds the main thread. Later ones are ignored, so that the clean-up ends."""
 
     def interrupt(*_: object) -> None:
-        for number in numbers:
-            signal.signal(number, signal.SIG_IGN)
+        _ignore_signals()
         raise KeyboardInterrupt
 
-    # Under nohup, a hang-up is ignored and must stay so.
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    numbers = [signal.SIGINT, signal.SIGTERM, *hang_up]
-    for number in numbers:
-        signal.signal(number, interrupt)
+    for number in _ENDING_SIGNALS:
+        # Under nohup, a hang-up is ignored and must stay so.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
+def _ignore_signals() -> None:
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 async def _until_unused(core: "Core") -> None:
@@ -85,5 +98,4 @@ def _silence(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):
-        main()
+    main()
