@@ -9,7 +9,10 @@ _LONGEST_QUESTION = 160
 
 
 def second_person(statement: str) -> str:
-    """English only. Quotations, titles such as "My Way", and documents stay as they are."""
+    """English only. Quotations, titles such as "My Way", and documents stay as they are.
+
+    A statement that is about both speakers is quoted whole: only a parser could tell "I" from "me" in it.
+    """
     if "\n" in statement:
         return statement
     found = list(_WORD_OR_QUOTATION.finditer(statement))
@@ -38,6 +41,9 @@ def second_person(statement: str) -> str:
             capital = opens and (not index or word[0][0].isupper())
             pieces += [statement[position : word.start()], new[0].upper() + new[1:] if capital else new]
             position = word.end()
+    unturnable = {"you"} if addressed else TABLES["first_person"].keys()
+    if pieces and any(word[0].replace("\u2019", "'") in unturnable for word in found[1:]):
+        return f"“{as_sentence(statement)}”"
     return as_sentence("".join([*pieces, statement[position:]]))
 
 

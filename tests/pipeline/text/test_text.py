@@ -74,6 +74,12 @@ def test_a_long_number_is_not_a_secret_by_itself(text):
         ("I get up at 6 am.", "You get up at 6 am."),
         ('My song is My Way, and my motto is "I can".', 'Your song is My Way, and your motto is "I can".'),
         ("Your name is Pip.", "My name is Pip."),
+        ("Your name is Pip and your job is my diary.", "My name is Pip and my job is your diary."),
+        ("I gave you the key", "“I gave you the key.”"),
+        ("My sister likes your jokes.", "“My sister likes your jokes.”"),
+        ("Your job is what Ada tells you.", "“Your job is what Ada tells you.”"),
+        ("The door locks when you leave.", "The door locks when you leave."),
+        ("My song is Only You.", "Your song is Only You."),
     ],
 )
 def test_an_answer_speaks_to_the_user(statement, answer):
