@@ -153,10 +153,10 @@ def _add_opening(choice: Choice, gate: Gate, messages: list[Turn]) -> None:
     elif (recall.untold or recall.doubtful) and (
         messages[0].role != "system" or gate.nearest(text, 1)[0][1] > _KNOWN_SUBJECT
     ):
+        refusal = choice
         if recall.doubtful:
-            choice.fallback = Choice(Recall(untold=True), opening=phrase("untold", text), closed=True)
-        else:
-            choice.opening, choice.closed = phrase("untold", text), True
+            refusal = choice.fallback = Choice(Recall(untold=True))
+        refusal.opening, refusal.closed = phrase("untold", text), True
 
 
 def _as_asked(request: Generate) -> list[Turn]:

@@ -6,6 +6,8 @@ from mlx_lm.tokenizer_utils import load
 
 from afterturn.actors.inference.model.cpu import blas
 from afterturn.actors.inference.model.template import Template
+from afterturn.actors.inference.recall import Encoder
+from afterturn.schemas.config import Config
 from tests import tiny
 
 
@@ -18,6 +20,11 @@ def lanes(request):
     library.afterturn_select(request.param)
     yield
     library.afterturn_select(16)
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    return Encoder(Config().encoder)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,7 @@
 import pytest
 
-from afterturn.actors.inference.recall import Encoder, Reranker
+from afterturn.actors.inference.recall import Reranker
 from afterturn.schemas.config import Config
-
-
-@pytest.fixture(scope="session")
-def encoder():
-    return Encoder(Config().encoder)
 
 
 @pytest.fixture(scope="session")
