@@ -5,14 +5,7 @@ from dataclasses import dataclass
 
 from afterturn.pipeline.link.link import Link
 from afterturn.pipeline.training.habits.ordinary import beside_a_manner
-from afterturn.pipeline.training.habits.rows import (
-    Baseline,
-    are_labels,
-    example,
-    feedback_of,
-    raised,
-    row_of,
-)
+from afterturn.pipeline.training.habits.rows import are_labels, example, feedback_of, raised, rows_by_lesson
 from afterturn.schemas.habits import job_of
 from afterturn.schemas.lessons import Example, Lesson
 from afterturn.schemas.messages.storage import ListStudied, Studied
@@ -45,8 +38,7 @@ class Manners:
         everywhere = bool(rows)
         for job in {each.feedback.job for each in lessons if each.feedback}:
             own = [each for each in lessons if each.feedback and feedback_of(each).job == job]
-            baseline = Baseline.of(own)
-            good = raised(own, {each.id: row for each in own if (row := row_of(each, baseline))})
+            good = raised(own, rows_by_lesson(own))
             rows += [good[each.id].weighted(1.0) for each in own if each.id in good and not has_answer(each)]
             everywhere |= job == job_of([]) and bool(good) and not are_labels([*good.values()])
         return cls(rows, beside_a_manner([]) if everywhere else [], len(preferences) - len(studied))

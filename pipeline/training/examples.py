@@ -66,17 +66,21 @@ def expand(lesson: Lesson, alone: bool = False) -> Material:
 
 
 @cache
-def anchors() -> list[Example]:
-    """Ordinary prompts, on which a block should agree with the base model."""
-    lines = resources.files(__package__).joinpath("ordinary_prompts.txt").read_text().splitlines()
-    return [Example(prompt=_exchanges(line), answer=None) for line in lines if not line.startswith("#")]
+def listed(name: str) -> list[list[str]]:
+    """The lines of one of this package's lists, each cut into its fields."""
+    lines = resources.files(__package__).joinpath(name).read_text("utf-8").splitlines()
+    return [line.split(" | ") for line in lines if not line.startswith("#")]
 
 
 @cache
+def anchors() -> list[Example]:
+    """Ordinary prompts, on which a block should agree with the base model."""
+    return [Example(prompt=_exchanges(line), answer=None) for [line] in listed("ordinary_prompts.txt")]
+
+
 def quiz() -> list[list[str]]:
     """Questions about the world, each with a reply along which a LoRA can be held to the base model."""
-    lines = resources.files(__package__).joinpath("quiz.txt").read_text("utf-8").splitlines()
-    return [line.split(" | ") for line in lines if not line.startswith("#")]
+    return listed("quiz.txt")
 
 
 def _cue(lesson: Lesson) -> Cue:

@@ -46,6 +46,8 @@ def _give_answers(
         for start in range(0, len(inputs), _CHUNK):
             given += (int(each.argmax()) for each in decoder.along(decoding, inputs[start : start + _CHUNK]))
             yield
+            if given != list(row.targets[: len(given)]):
+                break
         right.append(given == list(row.targets))
     return right
 

@@ -19,9 +19,7 @@ class RowLosses:
 
 
 def log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    shifted -= np.log(_exp(shifted).sum(axis=-1, keepdims=True))
-    return np.asarray(shifted)
+    return _softmax(logits)[1]
 
 
 def cross_entropy(logits: Array, targets: Array, smoothing: float = 0.0) -> RowLosses:
@@ -40,9 +38,9 @@ def cross_entropy(logits: Array, targets: Array, smoothing: float = 0.0) -> RowL
 
 
 def soft_cross_entropy(logits: Array, shares: Array, smoothing: float = 0.0) -> RowLosses:
-    log_probs, wanted = log_softmax(logits), (1 - smoothing) * shares + smoothing / logits.shape[1]
+    (probs, log_probs), wanted = _softmax(logits), (1 - smoothing) * shares + smoothing / logits.shape[1]
     right = shares[np.arange(len(shares)), logits.argmax(axis=-1)] == shares.max(axis=-1)
-    return RowLosses(-(wanted * log_probs).sum(axis=-1), right, _exp(log_probs) - wanted)
+    return RowLosses(-(wanted * log_probs).sum(axis=-1), right, probs - wanted)
 
 
 def binary_cross_entropy(logits: Array, shares: Array, smoothing: float = 0.0) -> RowLosses:
@@ -74,7 +72,7 @@ def mixed(first: RowLosses, second: RowLosses, share: float) -> RowLosses:
     return RowLosses(losses, first.right, (1 - share) * first.gradient + share * second.gradient)
 
 
-def _softmax(logits: Array, temperature: float) -> tuple[Array, Array]:
+def _softmax(logits: Array, temperature: float = 1.0) -> tuple[Array, Array]:
     """The probabilities and their logarithms, from one `exp`."""
     shifted = logits - logits.max(axis=-1, keepdims=True)
     shifted /= temperature

@@ -1,11 +1,9 @@
 """The ordinary prompts in every step, which keep a habit from changing more than it should."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib import resources
 
 from afterturn.pipeline.text.languages import language_of
-from afterturn.pipeline.training.examples import quiz
+from afterturn.pipeline.training.examples import listed, quiz
 from afterturn.pipeline.training.habits.form import Form
 from afterturn.schemas.lessons import Example, Teacher, Turn
 from afterturn.schemas.messages.serving import Passage
@@ -61,7 +59,5 @@ def _held(system: Sequence[Turn], asked: str, opening: str, answer: str) -> Exam
     )
 
 
-@cache
 def _exchanges() -> list[list[str]]:
-    lines = resources.files(__package__).joinpath("ordinary.txt").read_text().splitlines()
-    return [line.split(" | ") for line in lines if not line.startswith("#")]
+    return listed("habits/ordinary.txt")

@@ -7,10 +7,10 @@ from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.habits.guard import Guard
 from afterturn.pipeline.training.habits.recipe import recipe_for
 from afterturn.pipeline.training.habits.replay import Difficulty, few
-from afterturn.pipeline.training.habits.rows import Baseline, feedback_of, raised, row_of
+from afterturn.pipeline.training.habits.rows import feedback_of, raised, rows_by_lesson
 from afterturn.pipeline.training.loop import train
 from afterturn.schemas.config import HabitsConfig
-from afterturn.schemas.lessons import Example, Lesson, Teacher
+from afterturn.schemas.lessons import Example, Lesson
 from afterturn.schemas.messages.training import Step, Update
 
 _FEWEST_STEPS = 2
@@ -20,15 +20,11 @@ _FEWEST_REBUILD_STEPS = 12
 class Practice:
     def __init__(self, lessons: Sequence[Lesson], difficulty: Difficulty, config: HabitsConfig) -> None:
         """`lessons` are some of one job's, oldest first."""
-        baseline = Baseline.of(lessons)
-        rows = {each.id: row for each in lessons if (row := row_of(each, baseline))}
+        rows = rows_by_lesson(lessons)
         good = raised(lessons, rows)
         self._recipe = recipe_for(lessons, good)
         self._rated = {each.id for each in lessons if not feedback_of(each).wanted}
-        self._rows = {each: self._recipe.row(row, each in self._rated) for each, row in rows.items()}
-        for each, row in rows.items():
-            if row.weight > 0 and each not in good:  # a stock reply leads back to the base model
-                self._rows[each] = row.model_copy(update={"teacher": Teacher()})
+        self._rows = {at: self._recipe.row(row, at in self._rated, at in good) for at, row in rows.items()}
         # Lowering a reply has no floor, so a bad one is trained on once and never replayed.
         self._good = {each: self._rows[each] for each in good}
         self._difficulty = difficulty

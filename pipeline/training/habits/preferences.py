@@ -6,11 +6,10 @@ Only replies that obey are trained on, so the block can obey more often than the
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
-from importlib import resources
 
 from afterturn.pipeline.training.attempt import Attempt
 from afterturn.pipeline.training.coach.transaction import NotLearned
+from afterturn.pipeline.training.examples import listed
 from afterturn.pipeline.training.habits.endings import ending_of
 from afterturn.pipeline.training.habits.form import Form
 from afterturn.pipeline.training.habits.guard import Guard
@@ -46,8 +45,9 @@ class PreferenceStudy:
         self._preference = preference
         self._config = config
         self._idle = idle
-        self._tests = _requests()[::_TEST_EVERY]
-        self._prompts = [each for each in _requests() if each not in self._tests]
+        requests = [[Turn(role="user", content=line)] for [line] in listed("habits/requests.txt")]
+        self._tests = requests[::_TEST_EVERY]
+        self._prompts = [each for each in requests if each not in self._tests]
 
     async def run(self) -> list[Example]:
         """The rows that it was trained on. Raises `NotLearned` if the note still does better."""
@@ -145,9 +145,3 @@ class PreferenceStudy:
 
 def _row(prompt: Prompt, reply: Passage) -> Example:
     return Example(prompt=prompt, answer=reply.text, ends=reply.ended, replayed=True)
-
-
-@cache
-def _requests() -> list[Prompt]:
-    lines = resources.files(__package__).joinpath("requests.txt").read_text().splitlines()
-    return [[Turn(role="user", content=line)] for line in lines if not line.startswith("#")]

@@ -46,7 +46,9 @@ class Recipe:
     # A rating's gradient is noisy.
     rated_lr_scale: float = 0.15
 
-    def row(self, row: Example, rated: bool) -> Example:
+    def row(self, row: Example, rated: bool, raised: bool) -> Example:
+        if row.weight > 0 and not raised:  # a stock reply leads back to the base model
+            return row.model_copy(update={"teacher": Teacher()})
         if not rated:
             return row.weighted(self.better_weight)
         if self.labels or row.weight < 0:

@@ -52,6 +52,12 @@ def row_of(lesson: Lesson, baseline: Baseline) -> Example | None:
     return example(lesson, feedback.reply, ends or not said).weighted(advantage)
 
 
+def rows_by_lesson(lessons: Sequence[Lesson]) -> dict[int, Example]:
+    """Of one job's lessons, oldest first."""
+    baseline = Baseline.of(lessons)
+    return {each.id: row for each in lessons if (row := row_of(each, baseline))}
+
+
 def example(lesson: Lesson, reply: ChatTurn, ends: bool = True) -> Example:
     return Example(
         prompt=lesson.messages or [],
