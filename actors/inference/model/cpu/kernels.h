@@ -121,8 +121,7 @@ KERNEL void packed(Product p) {
     }
 }
 
-KERNEL void plain(Product p) {
-    for (ptrdiff_t i = 0; i < p.m; i++) memset(p.c + i * p.ldc, 0, p.n * sizeof(float));
+KERNEL void add_plain(Product p) {
     ptrdiff_t step = CEIL_DIV(sizeof(vec), CEIL_DIV(p.m, ROWS));
     for (ptrdiff_t l = 0; l < p.k; l += DEPTH) {
         const char *ahead = (const char *)(p.b + (l + DEPTH) * p.ldb);
@@ -134,4 +133,9 @@ KERNEL void plain(Product p) {
                 outer(t, ahead, step);
             }
     }
+}
+
+KERNEL void plain(Product p) {
+    for (ptrdiff_t i = 0; i < p.m; i++) memset(p.c + i * p.ldc, 0, p.n * sizeof(float));
+    add_plain(p);
 }

@@ -5,6 +5,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
 /* Called with constant sizes, so that loops unroll and the sums stay in registers. */
@@ -76,8 +77,8 @@ typedef struct {
     /* c = a @ b.T, with `a` as pack() left it, in m * k floats with m rounded up to lanes. */
     void (*packed)(Product);
     void (*pack)(Product, float *into);
-    /* c = a @ b. n is a multiple of lanes. */
-    void (*plain)(Product);
+    /* c = a @ b, and c += a @ b. n is a multiple of lanes. */
+    void (*plain)(Product), (*add_plain)(Product);
     /* Of one row, in place. */
     void (*sigmoid)(float *, ptrdiff_t), (*softmax)(float *, ptrdiff_t);
     /* As dots, packed and plain, with the n columns from `first` on of a weight in the place of b. */
@@ -93,9 +94,9 @@ typedef struct {
     void (*add)(float *to, const float *x, const float *y, ptrdiff_t n, float scale);
 } Kernels;
 
-#define KERNELS(name)                                                                                  \
-    {name, LANES, dots, packed, pack, plain, sigmoid, softmax, weight_dots, weight_packed, weight_plain, \
-     widen, dot, norm, multiply, add}
+#define KERNELS(name)                                                                               \
+    {name, LANES, dots, packed, pack, plain, add_plain, sigmoid, softmax, weight_dots, weight_packed, \
+     weight_plain, widen, dot, norm, multiply, add}
 
 extern const Kernels avx2_kernels, avx512_kernels, neon_kernels;
 

@@ -8,7 +8,8 @@
 #include "pool.h"
 
 #define TASK_FLOATS 16384
-#define RANKS 64 /* of a LoRA at a time */
+#define RANKS 64       /* of a LoRA at a time */
+#define LORA_TOKENS 16 /* in one task */
 
 typedef struct {
     const Run *run;
@@ -95,17 +96,27 @@ static void token_task(const void *arg, int index) {
         on_token(player, t);
 }
 
-static void add_lora(Product p, const Patch *patch) {
-    float narrow[RANKS];
-    for (ptrdiff_t t = patch->first; t < patch->first + patch->count; t++)
-        for (ptrdiff_t first = 0; first < patch->rank; first += RANKS) {
+/* One product, and the LoRAs that add to some of its rows. */
+typedef struct {
+    Product p;
+    const Patch *patches, *end;
+} Patched;
+
+static void lora_task(const void *arg, int index) {
+    const Patched *job = arg;
+    Product p = job->p;
+    float narrow[LORA_TOKENS * RANKS];
+    for (const Patch *patch = job->patches; patch < job->end; patch++) {
+        ptrdiff_t t = MAX(patch->first, index * LORA_TOKENS);
+        ptrdiff_t count = MIN(patch->first + patch->count, (index + 1) * LORA_TOKENS) - t;
+        for (ptrdiff_t first = 0; count > 0 && first < patch->rank; first += RANKS) {
             ptrdiff_t rank = MIN(patch->rank - first, RANKS);
-            float *to = p.c + t * p.n;
-            const float *a = patch->a + first * p.k;
-            kernels->dots((Product){1, rank, p.k, p.a + t * p.k, a, narrow, p.k, p.k, rank});
-            for (ptrdiff_t r = 0; r < rank; r++)
-                kernels->add(to, to, patch->b + (first + r) * p.n, p.n, patch->scale * narrow[r]);
+            const float *a = patch->a + first * p.k, *b = patch->b + first * p.n;
+            kernels->dots((Product){count, rank, p.k, p.a + t * p.k, a, narrow, p.k, p.k, rank});
+            for (ptrdiff_t i = 0; i < count * rank; i++) narrow[i] *= patch->scale;
+            kernels->add_plain((Product){count, p.n, rank, narrow, b, p.c + t * p.n, rank, p.n, p.n});
         }
+    }
 }
 
 static int multiply_by(const Run *run, Product p, const Matrix *w, int backward) {
@@ -145,7 +156,9 @@ static int project(const Run *run, const Op *op, const Patch *patch, const Patch
     Product p = {run->rows, op->width, k, run->values + op->x * run->rows, NULL,
                  run->values + op->to * run->rows, k, 0, op->width};
     if (!(op->kind == PROJECT ? multiply_by(run, p, w, 0) : multiply_back(run, p, w))) return 0;
-    for (; patch < end && patch->op == op - run->ops; patch++) add_lora(p, patch);
+    Patched job = {p, patch, patch};
+    while (job.end < end && job.end->op == op - run->ops) job.end++;
+    if (job.end > patch) pool_run(lora_task, &job, CEIL_DIV(p.m, LORA_TOKENS));
     return 1;
 }
 
