@@ -19,6 +19,7 @@ from afterturn.pipeline import Adapter, Pipeline
 
 _NO_LLAMA_CPP = "skipped: llama-bench is not on PATH"
 _PREFILL = 512
+_ROUNDS = 5
 # The adapter is applied, and the reply cannot end early: SmolLM2's end tokens are 0 and 2.
 FULL_LENGTH: dict[str, Any] = {"gate": "always", "learn": False, "logit_bias": {0: -100, 2: -100}}
 
@@ -100,16 +101,20 @@ def quantized(bench: Bench, report: Report) -> None:
     if not folder.exists():
         bench.peer("quantize", model=str(bench.folder), folder=str(folder), bits=4)
     kinds = {"16 bits": {}, "8 bits": {"runtime": {"dtype": "int8"}}, "4 bits": {"model": str(folder)}}
-    for name, options in kinds.items():
-        adapter = taught(bench.pipeline(**options), "bits")
+    rounds: dict[str, list[list[float]]] = {name: [] for name in kinds}
+    for name in [*kinds] * _ROUNDS:  # in turns, so that the machine's drift falls on all
+        adapter = taught(bench.pipeline(**kinds[name]), "bits")
         before = adapter.info()["steps"]
         times = [
             bench.seconds(lambda a=adapter, c=c: a.teach(question=c.question, answer=c.answer).result())
             for c in cases
         ]
-        report.add(f"{name}: decoding, tokens a second", rate(bench, adapter))
-        report.add(f"{name}: a question and answer, seconds", mean(times))
-        report.add(f"{name}: a question and answer, steps", (adapter.info()["steps"] - before) / len(cases))
+        steps = (adapter.info()["steps"] - before) / len(cases)
+        rounds[name].append([rate(bench, adapter), mean(times), steps])
+    measures = ("decoding, tokens a second", "a question and answer, seconds", "a question and answer, steps")
+    for name, found in rounds.items():
+        for measure, values in zip(measures, zip(*found, strict=True), strict=True):
+            report.add(f"{name}: {measure}", f"{median(values):.3g} ({min(values):.3g} to {max(values):.3g})")
     if shutil.which("llama-bench"):
         report.add(
             "llama.cpp Q8_0: decoding, tokens a second", bench.llama_bench("Q8_0", reply=NEW_TOKENS // 2)
