@@ -36,6 +36,8 @@ _WARM_UP_STEPS = 5
 _LOSS_RANGE = (0.15, 3.0)
 # The chance of each other wording to stand in for the taught one, and of any of them.
 _REWORDED_SHARE, _MOST_REWORDED = 0.25, 0.6
+# Of the steps. The last ones see all tokens, and so hold down any that rose outside the shortlists.
+_SHORTLISTED_SHARE = 0.8
 _REPAIR_ROUNDS, _FEWEST_REPAIR_STEPS = 10, 8
 _REPAIR_LR_SCALE = 0.3
 
@@ -60,9 +62,12 @@ def spec_for(lessons: int, body: ExportBody, model: Model, configured: LoraSpec)
 
 
 def anchor_pool() -> list[Example]:
-    """Lessons mostly look like quiz questions, so these do too. Every sixth is an ordinary prompt."""
+    """Lessons mostly look like quiz questions, so these do too. Every sixth is an ordinary prompt.
+
+    What follows a reply is held too, or an export would run on where the base model stops.
+    """
     rows = [
-        Example(prompt=[Turn(role="user", content=question)], answer=reply, ends=False, anchor=True)
+        Example(prompt=[Turn(role="user", content=question)], answer=reply, anchor=True)
         for question, reply in quiz()
     ]
     return [each for index, other in enumerate(anchors()) for each in (*rows[5 * index :][:5], other)]
@@ -86,28 +91,30 @@ class Consolidation:
         self._anchors = self._shuffled(_unless_taught(pool, self._wordings))
         self._uses = self._shuffled(uses)
         self._chosen: list[int] = []
+        rows = itertools.chain(*self._wordings, uses, pool)
+        self._answers = list(dict.fromkeys(row.answer for row in rows if row.answer))
 
     async def run(self, steps: int, on_step: Callable[[int], None]) -> None:
         """After `steps`, it goes on gently for as long again while any lesson is wrong."""
         scales = (min((step + 1) / _WARM_UP_STEPS, 1, 0.1 + 2 * (1 - step / steps)) for step in range(steps))
-        await self._train(scales, on_step)
+        shortlisted = int(_SHORTLISTED_SHARE * steps)
+        await self._train((self._step(each, at < shortlisted) for at, each in enumerate(scales)), on_step)
         for _ in range(_REPAIR_ROUNDS):
             if not await self._count_wrong():
                 return
-            await self._train([_REPAIR_LR_SCALE] * max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS))
+            repairs = max(math.ceil(steps / 10), _FEWEST_REPAIR_STEPS)
+            await self._train(self._step(_REPAIR_LR_SCALE) for _ in range(repairs))
 
-    async def _train(
-        self, lr_scales: Iterable[float], on_step: Callable[[int], None] = lambda _: None
-    ) -> None:
+    async def _train(self, steps: Iterable[Step], on_step: Callable[[int], None] = lambda _: None) -> None:
         done = itertools.count(1)
         try:
-            async for [stepped] in train(self._attempt, ([self._step(each)] for each in lr_scales)):
+            async for [stepped] in train(self._attempt, ([step] for step in steps)):
                 self._losses[self._chosen] = [_need(score) for score in stepped.scores[: len(self._chosen)]]
                 on_step(next(done))
         except Diverged:
             raise AfterturnError("consolidation failed: its loss or gradient was not finite") from None
 
-    def _step(self, lr_scale: float) -> Step:
+    def _step(self, lr_scale: float, shortlist: bool = False) -> Step:
         chances = np.clip(self._losses, *_LOSS_RANGE)
         count = min(_LESSONS_A_STEP, len(chances))
         self._chosen = list(
@@ -116,6 +123,8 @@ class Consolidation:
         held = [each.weighted(_KL_WEIGHT) for each in itertools.islice(self._anchors, _ANCHORS_A_STEP)]
         return Step(
             examples=[*map(self._wording, self._chosen), *itertools.islice(self._uses, _USES_A_STEP), *held],
+            shortlist=shortlist,
+            shortlisted=self._answers if shortlist else [],
             update=Update(learning_rate=_LEARNING_RATE * lr_scale),
         )
 

@@ -86,6 +86,8 @@ class Step(Message):
     jitter: bool = False
     # The softmax runs only over tokens that the base or a teacher finds likely. So do the scores.
     shortlist: bool = False
+    # The shortlist has these texts' tokens too. What other steps raise can only be held down if it is there.
+    shortlisted: list[str] = []
     # It waits for all other work, and takes no share of the replies' time.
     idle: bool = False
     # If every answer token is the argmax with a loss under this, inference answers at once.

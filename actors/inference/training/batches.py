@@ -55,7 +55,7 @@ class Batches:
         self._max_tokens = max_tokens
         # Its own, so that training pushes no conversation out of the replies' cache.
         self._prefixes = Prefixes(base.network, budget // 2)
-        # Lists of batches, and rows that are kept alone.
+        # Lists of batches, rows that are kept alone, and sets of tokens.
         self._ready: Lru[tuple[object, ...], Any] = Lru(budget)
         self._stems: Lru[tuple[object, ...], Stem] = Lru(budget // 8)
         self._can_skip = cache(base.network.can_skip)
@@ -78,7 +78,10 @@ class Batches:
         """The batches of each pass. Yields between the passes of the frozen part."""
         if spec.reach == "reply" and all(each.replayed for each in examples) and self._can_replay(spec):
             return stacked_passes((yield from self._kept_rows(examples, spec, frozen)))
-        ready = yield from (self._whole if spec.reach == "all" else self._reply_only)(examples, spec, frozen)
+        if spec.reach == "all":
+            ready = yield from self._whole(examples, spec, frozen, shortlist)
+        else:
+            ready = yield from self._reply_only(examples, spec, frozen)
         if shortlist:
             yield from note_likely(self._network, [batch for batch in ready if not batch.likely])
         if spec.reach == "all":
@@ -90,6 +93,13 @@ class Batches:
                 passes.append([])
             passes[-1].append(batch)
         return passes
+
+    def tokens_of(self, answers: Sequence[str]) -> Array:
+        if (key := ("tokens", *answers)) in self._ready:
+            return np.asarray(self._ready[key])
+        tokens = np.array([*{token for each in answers for token in self._base.template.answer(each)}], int)
+        self._ready.put(key, tokens, tokens.nbytes + sum(map(len, answers)))
+        return tokens
 
     def clear(self) -> None:
         self._ready.clear()
@@ -136,7 +146,9 @@ class Batches:
         yield from note_likely(self._network, batches)
         return list(zip(prompts, batches, strict=True))
 
-    def _whole(self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora]) -> Pausing:
+    def _whole(
+        self, examples: Sequence[Example], spec: LoraSpec, frozen: Sequence[Lora], shortlist: bool
+    ) -> Pausing:
         """A batch for each example, as the next step may group them otherwise."""
         keys = [self._key([example], spec, frozen) for example in examples]
         found = {key: self._ready[key][0] for key in keys if key in self._ready}
@@ -145,6 +157,8 @@ class Batches:
         for group in in_passes(rows):
             batch = Batch([rows[index] for index in group], frozen=frozen)
             yield from self._run_frozen_part([batch], self.cached_layers(spec))
+            if shortlist:  # while the rows still share a pass
+                yield from note_likely(self._network, [batch])
             for place, index in enumerate(group):
                 single = found[missing[index]] = _single(batch, place)
                 self._ready.put(missing[index], [single], single.nbytes + 8 * single.size)
@@ -258,6 +272,8 @@ def _single(batch: Batch, place: int) -> Batch:
     if batch.skip:  # copied, since a slice would keep the whole batch alive
         single.skipped = mx.array(_values(batch.skipped[place : place + 1, : len(row.tokens)]))
         single.skipped = single.skipped.astype(batch.skipped.dtype)
+    if place in batch.likely:
+        single.likely[0] = batch.likely[place]
     if place in batch.teacher_states:
         single.teacher_states[0] = batch.teacher_states[place]
     if place in batch.teacher_logits:

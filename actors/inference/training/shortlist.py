@@ -54,12 +54,12 @@ def note_likely(network: Network, batches: Sequence[Batch]) -> Generator[None, N
         batch.likely[index] = np.union1d(np.argpartition(gap, count - 1)[:count], batch.rows[index].targets)
 
 
-def shortlist_of(network: Network, batches: Sequence[Batch]) -> Shortlist | None:
+def shortlist_of(network: Network, batches: Sequence[Batch], also: Array) -> Shortlist | None:
     """None where the head's weights cannot be told from the model's others."""
     frozen, likely = batches[0].frozen, [each for batch in batches for each in batch.likely.values()]
     if not likely or not network.splits_head or any(lora.spec.method == "full" for lora in frozen):
         return None
-    tokens = np.unique(np.concatenate(likely))
+    tokens = np.unique(np.concatenate([*likely, also]))
     outer = {name: each for name, each in network.weights.stored.items() if network.layer_of(name) is None}
     width = max((each.shape[0] for each in outer.values() if each.ndim == 2), default=0)
     if width <= tokens[-1]:

@@ -124,6 +124,21 @@ def test_a_shortlist_gives_the_softmax_over_just_its_tokens(load, tiny_model, mo
     assert found.loss < differentiated(base, [EXAMPLE], lora).loss
 
 
+def test_a_shortlist_takes_in_the_answers_of_other_steps(load, tiny_model, monkeypatch):
+    monkeypatch.setattr(shortlist, "_TOKENS_A_ROW", 2)
+    base, other = load(), "Zorbia, 1977"
+    lora, weights = random_lora(base.spec, reach="all")
+    trainer = Trainer(base.network, Batches(base, 2**24))
+    passes = finish(trainer.prepare([EXAMPLE], lora, shortlist=True))
+    step = Step(examples=[EXAMPLE], shortlist=True, shortlisted=[other])
+    prompt, answer = base.template.prompt(EXAMPLE.prompt), base.template.answer(EXAMPLE.answer)
+    whole = np.array(Reference(tiny_model(), lora.spec).log_probs(mx.array(weights), prompt, answer))
+    tokens = np.union1d(own := passes[0][0].likely[0], base.template.answer(other))
+    expected = (np.log(np.exp(whole[:, tokens]).sum(axis=-1)) - whole[range(len(answer)), answer]).mean()
+    assert len(tokens) > len(own)
+    assert finish(trainer.differentiate(step, passes, lora)).loss == pytest.approx(expected, rel=1e-3)
+
+
 def test_steps_that_are_ready_together_share_a_pass_and_get_their_own_gradients(load, monkeypatch):
     base = load()
     if (tape := tape_for(base.network)) is None:
