@@ -179,6 +179,7 @@ class InferenceService(Service):
             self._last_work = time.monotonic()
         elif time.monotonic() - self._last_work > _IDLE_SECONDS and not on_gpu():
             self._last_work = math.inf
+            self._training.rest()
             give_back()
         return busy
 

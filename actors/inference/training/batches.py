@@ -101,6 +101,12 @@ class Batches:
         self._ready.put(key, tokens, tokens.nbytes + sum(map(len, answers)))
         return tokens
 
+    def drop_lessons(self) -> None:
+        """Gated lessons' own rows. Anchors and replayed rows stay."""
+        for key, _ in self._ready.items():
+            if key[0] == "lesson":
+                self._ready.pop(key)
+
     def clear(self) -> None:
         self._ready.clear()
         self._prefixes.clear()
@@ -169,7 +175,8 @@ class Batches:
         batches, done = [], 0
         for _, alike in groupby(examples, lambda example: example.answer or id(example)):
             group = list(alike)
-            if (key := self._key(group, spec, frozen)) not in self._ready:
+            key = ("anchor" if group[0].is_anchor else "lesson", *self._key(group, spec, frozen))
+            if key not in self._ready:
                 made = yield from self._after_prompts(group, spec, frozen)
                 self._ready.put(key, made, sum(batch.nbytes for batch in made))
             for batch in self._ready[key]:

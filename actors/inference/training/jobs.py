@@ -60,6 +60,7 @@ class Training:
         self._library = library
         self._gauge = gauge
         self._copies = itertools.count()
+        self._replays_lessons = config.lora.lessons_per_block > 1
 
     def take(self, message: AdapterUpdated) -> None:
         held, revision = self.candidates.pop(message.attempt, None), message.progress.revision
@@ -77,6 +78,11 @@ class Training:
         if candidate is None or revision not in (None, candidate.revision):
             raise Unavailable(f"inference has no revision {revision} of that candidate")
         return candidate
+
+    def rest(self) -> None:
+        """A lesson that has a block to itself is not trained again, so its rows need not be kept."""
+        if not (self.candidates or self._replays_lessons):
+            self.trainer.batches.drop_lessons()
 
     def step(self, step: Step, ticket: Ticket | None) -> Work[None]:
         candidate, start = self.candidate(step.attempt, step.revision), time.perf_counter()

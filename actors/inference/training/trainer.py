@@ -108,8 +108,9 @@ class Trainer:
         count, weights = _token_weights(step.examples, passes)
         tally = Tally(weights, captured.extras, scale, _SETTLED * (step.good_enough or 0))
         every = [batch for batches in passes for batch in batches]
-        also = self.batches.tokens_of(step.shortlisted)
-        shortlist = shortlist_of(self.network, every, also) if step.shortlist else None
+        shortlist = None
+        if step.shortlist:
+            shortlist = shortlist_of(self.network, every, self.batches.tokens_of(step.shortlisted))
         objective = self._objective(step.examples, lora, tally, shortlist)
 
         def is_needed() -> bool:

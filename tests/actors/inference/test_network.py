@@ -139,6 +139,19 @@ def test_a_shortlist_takes_in_the_answers_of_other_steps(load, tiny_model, monke
     assert finish(trainer.differentiate(step, passes, lora)).loss == pytest.approx(expected, rel=1e-3)
 
 
+def test_dropping_lessons_rows_keeps_the_anchors(load):
+    base, anchor = load(), Example(prompt=EXAMPLE.prompt, answer=None)
+    batches, spec = Batches(base, 2**24), base.spec.model_copy(update={"reach": "reply"})
+
+    def kept(example):
+        return finish(batches.prepare([example], spec))[0][0].cache
+
+    lesson, ordinary = kept(EXAMPLE), kept(anchor)
+    assert kept(EXAMPLE) is lesson
+    batches.drop_lessons()
+    assert kept(anchor) is ordinary and kept(EXAMPLE) is not lesson
+
+
 def test_steps_that_are_ready_together_share_a_pass_and_get_their_own_gradients(load, monkeypatch):
     base = load()
     if (tape := tape_for(base.network)) is None:
